@@ -1,0 +1,1 @@
+//! Compiles, checks and times candidate kernels for lanebench.

@@ -1,0 +1,1 @@
+//! Estimates Arm cycles for lanebench on any machine.

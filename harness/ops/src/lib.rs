@@ -1,0 +1,1 @@
+//! Operator contracts, tensors and the traits that a lanebench solution implements.

@@ -1,0 +1,1 @@
+//! The lanebench worker, checker and timer.

@@ -1,0 +1,1 @@
+//! Stores, compares and presents lanebench results.

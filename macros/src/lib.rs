@@ -1,0 +1,1 @@
+//! Expands a lanebench suite into tests and Criterion groups.

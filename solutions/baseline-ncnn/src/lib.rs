@@ -1,0 +1,1 @@
+//! The real ncnn as a lanebench baseline.

@@ -1,0 +1,1 @@
+//! The scalar loops that define the right answer in lanebench.

@@ -1,0 +1,1 @@
+//! NEON, SVE, AVX2 and AVX-512 kernels for lanebench.

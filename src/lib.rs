@@ -1,0 +1,1 @@
+//! Bit-exact tests and benchmarks for CPU kernels.
