@@ -1,1 +1,9 @@
 //! Stores, compares and presents lanebench results.
+
+mod error;
+pub mod files;
+pub mod schema;
+mod store;
+
+pub use error::{Error, Result};
+pub use store::Store;

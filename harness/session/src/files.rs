@@ -1,0 +1,32 @@
+//! Reading and writing whole files.
+
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use crate::{Error, Result};
+
+/// Reads a UTF-8 file, without its byte-order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut text = fs::read_to_string(path).map_err(Error::at(path))?;
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    Ok(text)
+}
+
+/// Creates or replaces `path`, and any missing folders, so that a reader sees all of it or none.
+pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let attempt = || -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        // `make_in` gives the usual permissions; a plain temporary file is private to its owner.
+        let file = tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
+        let mut buffered = BufWriter::with_capacity(1 << 16, file.as_file());
+        write(&mut buffered)?;
+        buffered.into_inner()?.sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    attempt().map_err(Error::at(path))
+}
