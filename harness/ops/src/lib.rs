@@ -1,1 +1,21 @@
-//! Operator contracts, tensors and the traits that a lanebench solution implements.
+//! All that a solution sees: operator contracts, tensors, and the [`Solution`] and [`Reference`] traits.
+//!
+//! A [`Problem`] is a catalog [`Case`] that a [`Contract`] has understood. The contract gives its typed
+//! parameters, its FLOPs, and inputs on which every correct order of summation gives the same bits.
+
+mod contract;
+mod contracts;
+pub mod cpu;
+mod draw;
+mod problem;
+mod reader;
+mod solution;
+mod tensor;
+
+pub use contract::{Contract, Pass, Tolerance};
+pub use contracts::*;
+pub use draw::Draw;
+pub use lanebench_catalog::{Case, Dtype, Scalar, TensorSpec};
+pub use problem::Problem;
+pub use solution::{Bound, Info, Kernel, KernelError, Protocol, Reference, Role, Solution, Unsupported};
+pub use tensor::{Inputs, Outputs, Slot, Tensor, Tensors};

@@ -1,1 +1,67 @@
-//! The scalar loops that define the right answer in lanebench.
+//! The plainest loops that define the right answer, in the definition's own types and in `f64`.
+//!
+//! Nothing here is shared with the kernels that it checks.
+
+mod activation;
+mod conv;
+
+use lanebench_ops::{
+    Info, Inputs, Kernel, KernelError, Op, Outputs, Problem, Protocol, Reference, Role, Solution, Unsupported,
+};
+
+/// `reference-scalar`: the ground truth, which can also be timed as a solution.
+pub struct ReferenceScalar;
+
+/// `f32` or `f64`.
+trait Real: num_traits::Float + From<f32> + std::ops::AddAssign {}
+impl Real for f32 {}
+impl Real for f64 {}
+
+fn compute(op: &Op, inputs: &Inputs, outputs: &mut Outputs) {
+    match op {
+        Op::Conv(op) => conv::convolve::<f32>(op, inputs, outputs.get(op.output)),
+    }
+}
+
+impl Reference for ReferenceScalar {
+    fn exact(&self, problem: &Problem, inputs: &Inputs, outputs: &mut Outputs) {
+        compute(&problem.op, inputs, outputs);
+    }
+
+    fn precise(&self, problem: &Problem, inputs: &Inputs) -> Vec<Vec<f64>> {
+        let mut outputs: Vec<_> =
+            problem.case.outputs.iter().map(|output| vec![0.0; output.elements()]).collect();
+        match &problem.op {
+            Op::Conv(op) => conv::convolve(op, inputs, &mut outputs[op.output.0]),
+        }
+        outputs
+    }
+}
+
+impl Solution for ReferenceScalar {
+    fn info(&self) -> Info {
+        Info {
+            package: env!("CARGO_PKG_NAME"),
+            precisions: &["fp32"],
+            timed_region: "the loops; there is nothing to prepare",
+            ..Info::new("reference-scalar", Role::Reference)
+        }
+    }
+
+    fn bind(&self, problem: &Problem, _: Protocol) -> Result<Box<dyn Kernel>, Unsupported> {
+        Ok(Box::new(Loops(problem.op.clone())))
+    }
+}
+
+struct Loops(Op);
+
+impl Kernel for Loops {
+    fn algorithm(&self) -> String {
+        "plain loops".into()
+    }
+
+    fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
+        compute(&self.0, inputs, outputs);
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! Finds and reads the files of a suite.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use glob::{MatchOptions, Pattern};
+
+use crate::error::{Error, Errors};
+use crate::limits;
+
+/// A definition or workload file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceFile {
+    /// The path from the suite's root, such as `definitions/conv/a.json`.
+    pub path: String,
+    /// The contents.
+    pub text: String,
+}
+
+impl SourceFile {
+    /// A file with the given contents.
+    pub fn new(path: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { path: path.into(), text: text.into() }
+    }
+
+    pub(crate) fn is_definition(&self) -> bool {
+        self.path.starts_with("definitions/")
+    }
+}
+
+/// The name of the file at `path`, without its extension.
+pub(crate) fn stem(path: &str) -> &str {
+    Path::new(path).file_stem().and_then(|stem| stem.to_str()).unwrap_or(path)
+}
+
+/// Reads a UTF-8 file within the size limit, without its byte-order mark.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::in_file(path.display(), error, "check the path and its permissions"))?;
+    if bytes.len() as u64 > limits::FILE_BYTES {
+        let cause = format!("the file is over the limit of {} MiB", limits::FILE_BYTES >> 20);
+        return Err(Error::in_file(path.display(), cause, "split or shorten it"));
+    }
+    let text = String::from_utf8(bytes)
+        .map_err(|error| Error::in_file(path.display(), error, "save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Every definition and workload file under `root`, in path order, and the errors of those that cannot be read.
+pub(crate) fn find(root: &Path) -> (Vec<SourceFile>, Vec<Error>) {
+    let (mut files, mut errors) = (Vec::new(), Vec::new());
+    if !root.join("definitions").is_dir() {
+        let fix = "name the folder that holds `definitions/` and `workloads/`";
+        errors.push(Error::in_file(root.display(), "found no `definitions` folder here", fix));
+    }
+    for (folder, extension) in [("definitions", "json"), ("workloads", "jsonl")] {
+        let Ok(base) = root.join(folder).canonicalize() else { continue };
+        let pattern = format!("{}/**/*.json*", Pattern::escape(&base.to_string_lossy()));
+        // Editors and macOS leave hidden files beside the real ones.
+        let options =
+            MatchOptions { case_sensitive: false, require_literal_leading_dot: true, ..MatchOptions::new() };
+        for found in glob::glob_with(&pattern, options).expect("the pattern is escaped") {
+            let read = found
+                .map_err(|error| {
+                    Error::in_file(error.path().display(), error.error(), "check its permissions")
+                })
+                .and_then(|path| {
+                    let relative = Path::new(folder).join(path.strip_prefix(&base).unwrap_or(&path));
+                    read_member(root, &relative, extension)
+                });
+            match read {
+                Ok(file) => files.extend(file),
+                Err(error) => errors.push(error),
+            }
+        }
+    }
+    (files, errors)
+}
+
+/// Backups such as `a.json.orig` are no part of the suite; the other folder's extension is a mistake.
+fn read_member(root: &Path, relative: &Path, extension: &str) -> Result<Option<SourceFile>, Error> {
+    let path = root.join(relative);
+    match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        found if found == extension => {
+            Ok(Some(SourceFile::new(relative.to_string_lossy(), read_text(&path)?)))
+        }
+        found @ ("json" | "jsonl") => Err(Error::in_file(
+            path.display(),
+            format!("found the extension `.{found}`, but files in this folder end in `.{extension}`"),
+            "rename or move the file",
+        )),
+        _ => Ok(None),
+    }
+}
+
+/// Every definition and workload file under `root`, unparsed.
+pub fn read_files(root: &Path) -> Result<Vec<SourceFile>, Errors> {
+    match find(root) {
+        (files, errors) if errors.is_empty() => Ok(files),
+        (_, errors) => Err(Errors(errors)),
+    }
+}

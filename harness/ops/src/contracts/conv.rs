@@ -1,0 +1,146 @@
+//! f32 convolution.
+
+use lanebench_catalog::Dtype::F32;
+
+use super::activation::Activation;
+use super::window::{COLS, ROWS, Window};
+use crate::contract::{Contract, Pass};
+use crate::draw::Draw;
+use crate::reader::Reader;
+use crate::solution::Unsupported;
+use crate::tensor::{Slot, Tensors};
+
+/// The sizes of a convolution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvShape {
+    /// Images.
+    pub batch: usize,
+    /// Input channels, over all groups.
+    pub in_channels: usize,
+    /// Output channels, over all groups.
+    pub out_channels: usize,
+    /// Groups of channels, which do not mix. It divides both channel counts.
+    pub groups: usize,
+    /// The vertical axis.
+    pub rows: Window,
+    /// The horizontal axis.
+    pub cols: Window,
+}
+
+impl ConvShape {
+    /// Products in the sum of one output.
+    pub fn terms(&self) -> usize {
+        self.in_channels / self.groups * self.rows.kernel * self.cols.kernel
+    }
+
+    /// Elements in the output.
+    pub fn outputs(&self) -> usize {
+        self.batch * self.out_channels * self.rows.output * self.cols.output
+    }
+}
+
+/// `output = activation(input * weight + bias)`, with zeros outside the image.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conv {
+    /// The sizes.
+    pub shape: ConvShape,
+    /// Applied last.
+    pub activation: Activation,
+    /// `[batch, in_channels, rows.input, cols.input]`.
+    pub input: Slot,
+    /// `[out_channels, in_channels / groups, rows.kernel, cols.kernel]`.
+    pub weight: Slot,
+    /// `[out_channels]`.
+    pub bias: Option<Slot>,
+    /// `[batch, out_channels, rows.output, cols.output]`.
+    pub output: Slot,
+}
+
+impl Conv {
+    pub(crate) fn read_2d(reader: &mut Reader) -> Result<Self, Unsupported> {
+        let (input, [batch, in_channels, height, width]) =
+            reader.input("input", F32, ["N", "C_in", "H", "W"])?;
+        let depth_axis = if reader.has_axis("C_group") { "C_group" } else { "C_in" };
+        let (weight, [out_channels, depth, kernel_height, kernel_width]) =
+            reader.input("weight", F32, ["C_out", depth_axis, "Kh", "Kw"])?;
+        let (output, [.., out_height, out_width]) = reader.output(F32, ["N", "C_out", "H_out", "W_out"])?;
+        let bias = reader.optional_input("bias", F32, ["C_out"])?;
+        // With no declared bias, `with_bias` adds zeros.
+        if reader.size("with_bias", 0)? == Some(0) && bias.is_some() {
+            return reader.refuse("adds a declared `bias`, but `with_bias` is 0");
+        }
+        let groups = reader.size("groups", 1)?.unwrap_or(in_channels / depth);
+        if groups.checked_mul(depth) != Some(in_channels) || out_channels % groups != 0 {
+            return reader.refuse(format!(
+                "cannot split {in_channels} input and {out_channels} output channels into {groups} groups that read {depth}"
+            ));
+        }
+        let rows = Window::read(reader, &ROWS, [height, kernel_height, out_height])?;
+        let cols = Window::read(reader, &COLS, [width, kernel_width, out_width])?;
+        let shape = ConvShape { batch, in_channels, out_channels, groups, rows, cols };
+        Ok(Self { shape, activation: Activation::read(reader)?, input, weight, bias, output })
+    }
+
+    /// The largest exact input. Longer sums get smaller values, which keeps Winograd's intermediates exact too.
+    fn magnitude(&self) -> u32 {
+        match self.shape.terms() {
+            ..=2_304 => 8,
+            2_305..=32_768 => 4,
+            32_769..=262_144 => 2,
+            _ => 1,
+        }
+    }
+
+    /// The error of a handful of signed sums says more about cancellation than about the kernel.
+    fn real_value(&self) -> fn(&mut Draw) -> f32 {
+        if self.has_few_outputs() { Draw::positive } else { Draw::real }
+    }
+
+    fn has_few_outputs(&self) -> bool {
+        self.shape.outputs() < 64
+    }
+}
+
+impl Contract for Conv {
+    fn flops(&self) -> u64 {
+        (2 * self.shape.outputs() as u64).saturating_mul(self.shape.terms() as u64)
+    }
+
+    fn weights(&self) -> Vec<Slot> {
+        [self.weight].into_iter().chain(self.bias).collect()
+    }
+
+    fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
+        let (terms, magnitude, real) = (self.shape.terms(), self.magnitude(), self.real_value());
+        let weights = inputs.get_mut(self.weight);
+        match pass {
+            Pass::Exact => weights.fill_with(|| draw.integer(magnitude)),
+            Pass::Real => {
+                let spacing = terms.div_ceil(Pass::REAL_PRODUCTS);
+                // Sums of a few units reach every bend of the activations. A power of two keeps the mantissas.
+                let growth =
+                    if self.has_few_outputs() { terms / spacing } else { (terms / spacing).isqrt() / 2 };
+                let scale = 4.0 / growth.next_power_of_two() as f32;
+                for run in weights.chunks_mut(terms).flat_map(|filter| filter.chunks_mut(spacing)) {
+                    let chosen = if spacing == 1 { 0 } else { draw.below(run.len()) };
+                    run[chosen] = real(draw) * scale;
+                }
+            }
+        }
+        if let Some(bias) = self.bias {
+            let step = self.activation.exact_step();
+            inputs
+                .get_mut(bias)
+                .fill_with(|| if pass == Pass::Exact { draw.integer(64) * step } else { real(draw) });
+        }
+    }
+
+    fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
+        let (magnitude, step, real) = (self.magnitude(), self.activation.exact_step(), self.real_value());
+        let input = inputs.get_mut(self.input);
+        match pass {
+            Pass::Exact => input.fill_with(|| draw.integer(magnitude) * step),
+            Pass::Real => input.fill_with(|| real(draw)),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A case that a contract has understood.
+
+use lanebench_catalog::Case;
+
+use crate::contract::{Contract, Pass};
+use crate::contracts::Op;
+use crate::draw::Draw;
+use crate::reader::Reader;
+use crate::solution::Unsupported;
+use crate::tensor::Tensors;
+
+/// One workload with its operator's typed parameters.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// The definition and workload.
+    pub case: Case,
+    /// What they ask for.
+    pub op: Op,
+}
+
+impl Problem {
+    /// Finds the contract that consumes every input, scalar and axis of `case`.
+    pub fn new(case: &Case) -> Result<Self, Unsupported> {
+        let mut reader = Reader::new(case);
+        let op = Op::read(&case.definition.op_type, &mut reader)?;
+        reader.finish()?;
+        Ok(Self { case: case.clone(), op })
+    }
+
+    /// The operator's contract.
+    pub fn contract(&self) -> &dyn Contract {
+        self.op.contract()
+    }
+
+    /// Operations of the direct algorithm.
+    pub fn flops(&self) -> u64 {
+        self.contract().flops()
+    }
+
+    /// Over 2 GFLOP or 256 MB: it runs only on request, one at a time.
+    pub fn is_large(&self) -> bool {
+        self.flops() > 2_000_000_000 || self.case.bytes() > 256_000_000
+    }
+
+    /// The inputs of `pass` for `seed`, with the activations of round 0.
+    pub fn fill(&self, pass: Pass, seed: u64) -> Tensors {
+        let mut inputs = Tensors::zeros(&self.case.inputs);
+        self.contract().fill_weights(pass, &mut Draw::new(seed, pass as u64), &mut inputs);
+        self.refill(pass, seed, 0, &mut inputs);
+        inputs
+    }
+
+    /// Replaces the activations with those of `round`, and keeps the weights.
+    pub fn refill(&self, pass: Pass, seed: u64, round: u32, inputs: &mut Tensors) {
+        let stream = (u64::from(round) + 1) << 1 | pass as u64;
+        self.contract().fill_activations(pass, &mut Draw::new(seed, stream), inputs);
+    }
+}

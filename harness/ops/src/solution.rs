@@ -1,0 +1,166 @@
+//! The traits that a solution implements.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::contract::Tolerance;
+use crate::problem::Problem;
+use crate::tensor::{Inputs, Outputs};
+
+/// What one timed call holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    /// [`Kernel::prepare`], then [`Kernel::run`].
+    Oneshot,
+    /// [`Kernel::run`] alone, as inference does.
+    Steady,
+}
+
+impl Protocol {
+    /// Both protocols.
+    pub const ALL: [Self; 2] = [Self::Oneshot, Self::Steady];
+
+    /// `oneshot` or `steady`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Oneshot => "oneshot",
+            Self::Steady => "steady",
+        }
+    }
+}
+
+impl fmt::Display for Protocol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Protocol {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|protocol| protocol.name() == name);
+        found.ok_or_else(|| format!("unknown protocol `{name}`: use `oneshot` or `steady`"))
+    }
+}
+
+/// Why a definition or a solution cannot run. It is counted, and is never a pass.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(pub String);
+
+/// A kernel's own report that a call failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct KernelError(pub String);
+
+/// The error that a third-party path may have, because it cannot be exact.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bound {
+    /// Why it cannot be exact.
+    pub reason: String,
+    /// The limits that replace those of both passes.
+    pub tolerance: Tolerance,
+}
+
+/// A solution's part in a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Ground truth.
+    Reference,
+    /// A library that kernels are measured against.
+    Baseline,
+    /// A kernel under test.
+    Kernel,
+}
+
+/// What results record about a solution.
+#[derive(Clone, Debug)]
+pub struct Info {
+    /// The name, such as `rust-sve`.
+    pub name: String,
+    /// Its part in a comparison.
+    pub role: Role,
+    /// The family that it shares with its variants, such as `ncnn`.
+    pub family: String,
+    /// The version of the code that does the work.
+    pub version: String,
+    /// The crate that holds it.
+    pub package: &'static str,
+    /// CPU features without which it cannot run, as [`crate::cpu::has`] names them.
+    pub isa_features: &'static [&'static str],
+    /// The precisions that it has kernels for, such as `fp32`.
+    pub precisions: &'static [&'static str],
+    /// What its timed calls include.
+    pub timed_region: &'static str,
+    /// It runs only when it is named.
+    pub on_request: bool,
+}
+
+impl Info {
+    /// A solution that is its own family, needs no CPU feature and runs by default.
+    pub fn new(name: impl Into<String>, role: Role) -> Self {
+        let name = name.into();
+        Self {
+            family: name.clone(),
+            name,
+            role,
+            version: env!("CARGO_PKG_VERSION").into(),
+            package: "",
+            isa_features: &[],
+            precisions: &[],
+            timed_region: "padding, layout conversion and arithmetic; under oneshot, preparing the weights too",
+            on_request: false,
+        }
+    }
+}
+
+/// A named way to compute operators.
+pub trait Solution: Send + Sync {
+    /// What results record about it.
+    fn info(&self) -> Info;
+
+    /// Whether it can run on this CPU at all. The harness asks before it binds.
+    fn available(&self) -> Result<(), Unsupported> {
+        crate::cpu::require(self.info().isa_features)
+    }
+
+    /// Chooses an algorithm and allocates for it. This sees shapes but no data, and is never timed.
+    fn bind(&self, problem: &Problem, protocol: Protocol) -> Result<Box<dyn Kernel>, Unsupported>;
+}
+
+/// A solution bound to one problem. It works on the calling thread, in the definition's layouts.
+pub trait Kernel {
+    /// The algorithm that `bind` chose.
+    fn algorithm(&self) -> String;
+
+    /// For a third-party path that cannot be exact, the error that it is allowed.
+    fn bound(&self) -> Option<Bound> {
+        None
+    }
+
+    /// Copies new weights, unchanged, into a library's own storage, as reading a model does. It is not timed.
+    fn load(&mut self, _weights: &Inputs) -> Result<(), KernelError> {
+        Ok(())
+    }
+
+    /// Packs or transforms the weights. Other inputs are empty. It may be called any number of times.
+    fn prepare(&mut self, _weights: &Inputs) -> Result<(), KernelError> {
+        Ok(())
+    }
+
+    /// Writes every output element. `inputs` holds the weights too, as `prepare` last saw them.
+    fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError>;
+}
+
+/// The loops that define the right answer.
+pub trait Reference: Send + Sync {
+    /// Computes the outputs in the definition's own types.
+    fn exact(&self, problem: &Problem, inputs: &Inputs, outputs: &mut Outputs);
+
+    /// Computes each output in `f64`.
+    fn precise(&self, problem: &Problem, inputs: &Inputs) -> Vec<Vec<f64>>;
+}

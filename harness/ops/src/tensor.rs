@@ -1,0 +1,124 @@
+//! Tensor storage, and the typed views through which kernels see it.
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use half::{bf16, f16};
+use lanebench_catalog::{Dtype, TensorSpec};
+
+/// The position of a tensor among a case's inputs, or among its outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(pub usize);
+
+/// An owned, dense tensor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tensor {
+    dtype: Dtype,
+    length: usize,
+    /// Words, so that the bytes are aligned for every element type.
+    words: Vec<u64>,
+}
+
+impl Tensor {
+    /// Zeros of the given type and shape.
+    pub fn zeros(spec: &TensorSpec) -> Self {
+        Self { dtype: spec.dtype, length: spec.bytes(), words: vec![0; spec.bytes().div_ceil(8)] }
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    /// The elements as `T`; `u8` gives the bytes.
+    pub fn get<T: Pod>(&self) -> &[T] {
+        cast_slice(&cast_slice::<u64, u8>(&self.words)[..self.length])
+    }
+
+    /// The elements as `T`, for writing.
+    pub fn get_mut<T: Pod>(&mut self) -> &mut [T] {
+        cast_slice_mut(&mut cast_slice_mut::<u64, u8>(&mut self.words)[..self.length])
+    }
+
+    /// Every element as an `f64`. The 8-bit and 4-bit floats, which no contract takes, give their bit patterns.
+    pub fn to_f64(&self) -> Vec<f64> {
+        fn widen<T: Pod>(tensor: &Tensor, convert: impl Fn(T) -> f64) -> Vec<f64> {
+            tensor.get::<T>().iter().copied().map(convert).collect()
+        }
+        match self.dtype {
+            Dtype::F64 => self.get().to_vec(),
+            Dtype::F32 => widen::<f32>(self, f64::from),
+            Dtype::F16 => widen(self, f16::to_f64),
+            Dtype::Bf16 => widen(self, bf16::to_f64),
+            Dtype::I64 => widen(self, |value: i64| value as f64),
+            Dtype::I32 => widen::<i32>(self, f64::from),
+            Dtype::I16 => widen::<i16>(self, f64::from),
+            Dtype::I8 => widen::<i8>(self, f64::from),
+            Dtype::U64 => widen(self, |value: u64| value as f64),
+            Dtype::U32 => widen::<u32>(self, f64::from),
+            Dtype::U16 => widen::<u16>(self, f64::from),
+            Dtype::U8 | Dtype::Bool | Dtype::F8E4m3 | Dtype::F8E5m2 | Dtype::F4E2m1 => {
+                widen::<u8>(self, f64::from)
+            }
+        }
+    }
+}
+
+/// All the inputs, or all the outputs, of a case.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tensors(pub Vec<Tensor>);
+
+impl Tensors {
+    /// Zeros for each of `specs`.
+    pub fn zeros(specs: &[TensorSpec]) -> Self {
+        Self(specs.iter().map(Tensor::zeros).collect())
+    }
+
+    /// The elements of one tensor.
+    pub fn get<T: Pod>(&self, slot: Slot) -> &[T] {
+        self.0[slot.0].get()
+    }
+
+    /// The elements of one tensor, for writing.
+    pub fn get_mut<T: Pod>(&mut self, slot: Slot) -> &mut [T] {
+        self.0[slot.0].get_mut()
+    }
+
+    /// The view that a kernel reads.
+    pub fn as_inputs(&self) -> Inputs<'_> {
+        Inputs(self.0.iter().map(Tensor::get).collect())
+    }
+
+    /// The view that a kernel writes.
+    pub fn as_outputs(&mut self) -> Outputs<'_> {
+        Outputs(self.0.iter_mut().map(Tensor::get_mut).collect())
+    }
+}
+
+/// The bytes of each input, aligned at least to its element type.
+pub struct Inputs<'a>(pub Vec<&'a [u8]>);
+
+impl<'a> Inputs<'a> {
+    /// The elements of one input.
+    #[inline]
+    pub fn get<T: Pod>(&self, slot: Slot) -> &'a [T] {
+        cast_slice(self.0[slot.0])
+    }
+
+    /// The same view with every input but those in `slots` empty.
+    pub fn only(&self, slots: &[Slot]) -> Self {
+        let keep = |(slot, &bytes): (usize, &&'a [u8])| {
+            if slots.contains(&Slot(slot)) { bytes } else { &bytes[..0] }
+        };
+        Self(self.0.iter().enumerate().map(keep).collect())
+    }
+}
+
+/// The bytes of each output, aligned at least to its element type. They start out as garbage.
+pub struct Outputs<'a>(pub Vec<&'a mut [u8]>);
+
+impl Outputs<'_> {
+    /// The elements of one output.
+    #[inline]
+    pub fn get<T: Pod>(&mut self, slot: Slot) -> &mut [T] {
+        cast_slice_mut(self.0[slot.0])
+    }
+}
