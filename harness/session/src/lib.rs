@@ -4,6 +4,8 @@ mod error;
 pub mod files;
 pub mod schema;
 mod store;
+pub mod summary;
+pub mod table;
 
 pub use error::{Error, Result};
 pub use store::Store;
