@@ -1,1 +1,29 @@
-//! Estimates Arm cycles for lanebench on any machine.
+//! Estimates Arm cycles on any machine.
+//!
+//! A program runs under QEMU with a plugin that counts its blocks, samples windows of its
+//! instructions and passes its addresses through a model of the caches. `llvm-mca` prices the
+//! windows. `docs/model.md` gives the method, its assumptions and what it cannot see.
+
+mod cache;
+mod code;
+mod cpu;
+mod emulator;
+mod error;
+mod estimate;
+mod explain;
+mod instruction;
+mod llvm;
+mod model;
+mod pipes;
+mod sampling;
+mod tools;
+#[path = "../plugin/trace.rs"]
+mod trace;
+
+pub use cpu::Cpu;
+pub use emulator::Recording;
+pub use error::{Error, Result};
+pub use estimate::{Bottleneck, Estimate};
+pub use explain::{Explanation, HotLoop};
+pub use model::Model;
+pub use tools::{TARGET, Tool};

@@ -1,0 +1,132 @@
+//! Starts aarch64 programs under QEMU, dressed as the modelled core and watched by the plugin.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::cache::{digest, publish};
+use crate::tools::{Tool, run, target_root};
+use crate::trace::Trace;
+use crate::{Cpu, Error, Result};
+
+pub(crate) const PLUGIN_SOURCES: [(&str, &str); 6] = [
+    ("lib.rs", include_str!("../plugin/lib.rs")),
+    ("caches.rs", include_str!("../plugin/caches.rs")),
+    ("recorder.rs", include_str!("../plugin/recorder.rs")),
+    ("registers.rs", include_str!("../plugin/registers.rs")),
+    ("sve.rs", include_str!("../plugin/sve.rs")),
+    ("trace.rs", include_str!("../plugin/trace.rs")),
+];
+
+pub(crate) struct Emulator {
+    pub qemu: Tool,
+    cpu: Cpu,
+    plugin: PathBuf,
+    /// QEMU looks here first for every file that the guest opens.
+    root: TempDir,
+}
+
+/// One emulated run of a program, and the place where its trace lands.
+pub struct Recording {
+    /// QEMU and its options. Append the program and its arguments.
+    pub runner: Vec<String>,
+    /// The program's whole environment: anything more would shift its stack, and so its estimate.
+    pub environment: Vec<(String, String)>,
+    folder: TempDir,
+}
+
+fn scratch_folder() -> Result<TempDir> {
+    TempDir::with_prefix("lanebench-").map_err(Error::at(&std::env::temp_dir()))
+}
+
+fn build_plugin(qemu: &Tool, cache: &Path) -> Result<PathBuf> {
+    let key = digest(
+        PLUGIN_SOURCES.iter().map(|(_, source)| *source).chain([&qemu.version, std::env::consts::ARCH]),
+    );
+    let plugin = cache.join(format!("plugin-{key}.so"));
+    if !plugin.exists() {
+        let folder = scratch_folder()?;
+        for (name, source) in PLUGIN_SOURCES {
+            publish(&folder.path().join(name), source.as_bytes())?;
+        }
+        let built = folder.path().join("plugin.so");
+        let mut rustc = Tool::rustc()?.command();
+        rustc.args([
+            "--edition=2024",
+            "--crate-type=cdylib",
+            "-Copt-level=3",
+            "-Cpanic=abort",
+            "-Cstrip=debuginfo",
+        ]);
+        rustc.envs((qemu.major() >= 9).then_some(("LANEBENCH_QEMU_9", "1")));
+        run(rustc.arg(folder.path().join("lib.rs")).arg("-o").arg(&built), "")?;
+        publish(&plugin, &fs::read(&built).map_err(Error::at(&built))?)?;
+    }
+    Ok(plugin)
+}
+
+/// Libraries size their tiles from `/sys` and `/proc`, which must describe the modelled core, not this one.
+fn build_root(cpu: &Cpu) -> Result<TempDir> {
+    let root = scratch_folder()?;
+    let libraries = root.path().join("lib");
+    std::os::unix::fs::symlink(target_root()?.join("lib"), &libraries).map_err(Error::at(&libraries))?;
+    publish(&root.path().join("proc/cpuinfo"), b"processor\t: 0\n")?;
+    for (index, bytes) in cpu.cache_bytes.into_iter().enumerate() {
+        let folder = root.path().join(format!("sys/devices/system/cpu/cpu0/cache/index{index}"));
+        let (level, size) = ((index + 1).to_string(), format!("{}K", bytes >> 10));
+        let kind = if index == 0 { "Data" } else { "Unified" };
+        for (name, value) in [("level", &*level), ("size", &size), ("type", kind), ("shared_cpu_map", "1")] {
+            publish(&folder.join(name), format!("{value}\n").as_bytes())?;
+        }
+    }
+    Ok(root)
+}
+
+/// A path as the value of a QEMU option, in which a comma is doubled.
+fn option_value(path: &Path) -> String {
+    path.to_string_lossy().replace(',', ",,")
+}
+
+impl Emulator {
+    pub fn new(cpu: Cpu, cache: &Path) -> Result<Self> {
+        let qemu = Tool::qemu()?;
+        Ok(Self { plugin: build_plugin(&qemu, cache)?, root: build_root(&cpu)?, qemu, cpu })
+    }
+
+    pub fn recording(&self) -> Result<Recording> {
+        let folder = scratch_folder()?;
+        let Cpu { vector_bytes, cache_bytes: [l1, l2, l3], features, .. } = self.cpu;
+        let core = format!("max,sme=off,pauth-impdef=on,sve-default-vector-length={vector_bytes}");
+        let (plugin, out) = (option_value(&self.plugin), option_value(&folder.path().join("trace")));
+        let plugin = format!("file={plugin},out={out},vector={vector_bytes},l1={l1},l2={l2},l3={l3}");
+        let root = self.root.path().to_string_lossy();
+        // QEMU reads a program's symbols only while some log is on; this one stays empty.
+        let runner = [&self.qemu.program, "-cpu", &core, "-L", &root, "-d", "plugin", "-plugin", &plugin];
+        // Binding at start-up keeps the dynamic linker out of the region.
+        let environment =
+            [("LD_BIND_NOW", "1"), ("LANEBENCH_ISA", features), ("LANEBENCH_SIMULATOR", "qemu-aarch64")];
+        Ok(Recording {
+            runner: runner.map(str::to_owned).into(),
+            environment: environment.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
+            folder,
+        })
+    }
+}
+
+impl Recording {
+    /// The command that runs `program` for this recording.
+    pub fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(&self.runner[0]);
+        command.args(&self.runner[1..]).arg(program).env_clear().envs(self.environment.iter().cloned());
+        command
+    }
+
+    /// The last marked region that the program finished.
+    pub(crate) fn trace(&self) -> Result<Trace> {
+        let text = fs::read_to_string(self.folder.path().join("trace"))
+            .map_err(|_| Error::Trace("the program ran no region between the cycle markers".to_owned()))?;
+        text.parse().map_err(Error::Trace)
+    }
+}

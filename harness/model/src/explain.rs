@@ -1,0 +1,105 @@
+//! Where a region's core cycles go: by function, and by loop.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::code::{Code, function_name};
+use crate::estimate::Spent;
+use crate::trace::Trace;
+
+const MOST_LOOPS: usize = 10;
+const MOST_MNEMONICS: usize = 6;
+/// Smaller shares are left out.
+const SMALLEST_SHARE: f64 = 0.005;
+/// A loop that takes this much longer than its busiest pipe needs is waiting for results.
+const LATENCY_BOUND: f64 = 1.25;
+
+/// Where a region's core cycles go.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    /// Each function's name and share, largest first. Inlined code counts toward its caller.
+    pub functions: Vec<(String, f64)>,
+    /// The hottest loops, hottest first.
+    pub loops: Vec<HotLoop>,
+}
+
+/// A hot run of instructions up to a branch: all of an inner loop, or part of a loop with branches.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HotLoop {
+    /// The function that holds it.
+    pub function: String,
+    /// Its share of core cycles.
+    pub share: f64,
+    /// How often it ran.
+    pub iterations: u64,
+    /// Its length.
+    pub instructions: u64,
+    /// The cycles of one iteration.
+    pub cycles: f64,
+    /// The pipes that limit it, or `dispatch`.
+    pub limit: String,
+    /// The cycles that `limit` needs for one iteration.
+    pub limit_cycles: f64,
+    /// Its commonest instructions, such as `24 fmla, 3 ldp`.
+    pub mix: String,
+}
+
+fn mix(assembly: &str) -> String {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for mnemonic in assembly.lines().filter_map(|line| line.split_whitespace().next()) {
+        *counts.entry(mnemonic).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    let commonest = counts.iter().take(MOST_MNEMONICS).map(|(mnemonic, count)| format!("{count} {mnemonic}"));
+    commonest.collect::<Vec<_>>().join(", ")
+}
+
+impl Explanation {
+    pub(crate) fn new(trace: &Trace, code: &[Code], spent: &[Spent]) -> Self {
+        let total: f64 = spent.iter().map(|spent| spent.cycles).sum();
+        let mut by_symbol: BTreeMap<&str, f64> = BTreeMap::new();
+        for (block, spent) in trace.blocks.iter().zip(spent) {
+            *by_symbol.entry(&block.symbol).or_default() += spent.cycles / total;
+        }
+        let notable = by_symbol.into_iter().filter(|&(_, share)| share >= SMALLEST_SHARE);
+        let mut functions: Vec<_> = notable.map(|(symbol, share)| (function_name(symbol), share)).collect();
+        functions.sort_by(|a, b| b.1.total_cmp(&a.1));
+
+        let mut hottest: Vec<usize> =
+            (0..code.len()).filter(|&block| spent[block].cycles >= total * SMALLEST_SHARE).collect();
+        hottest.sort_by(|&a, &b| spent[b].cycles.total_cmp(&spent[a].cycles));
+        let loops = hottest.into_iter().take(MOST_LOOPS).map(|block| HotLoop {
+            function: function_name(&trace.blocks[block].symbol),
+            share: spent[block].cycles / total,
+            iterations: spent[block].runs,
+            instructions: code[block].instructions,
+            cycles: spent[block].cycles / spent[block].runs as f64,
+            limit: code[block].limit.name.clone(),
+            limit_cycles: code[block].limit.cycles,
+            mix: mix(&code[block].assembly),
+        });
+        Self { functions, loops: loops.collect() }
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for (function, share) in &self.functions {
+            writeln!(out, "  {:5.1}%  {function}", share * 100.0)?;
+            for hot in self.loops.iter().filter(|hot| hot.function == *function) {
+                let HotLoop { iterations, instructions, cycles, limit, limit_cycles, mix, .. } = hot;
+                write!(out, "      {:5.1}%  {iterations} x {cycles:.1} cycles, ", hot.share * 100.0)?;
+                if *cycles > limit_cycles * LATENCY_BOUND {
+                    write!(out, "bound by latency ({limit}: {limit_cycles:.1})")?;
+                } else {
+                    write!(out, "bound by {limit}")?;
+                }
+                writeln!(out, "; {instructions} instructions: {mix}")?;
+            }
+        }
+        Ok(())
+    }
+}

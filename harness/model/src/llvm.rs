@@ -1,0 +1,131 @@
+//! Disassembly by `llvm-mc`, and pipe tables and pipeline simulation by `llvm-mca`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::Path;
+use std::process::Command;
+
+use crate::cache::{Cache, digest};
+use crate::cpu::DISPATCH_WIDTH;
+use crate::instruction::is_sve;
+use crate::pipes::{Family, Load};
+use crate::tools::{Tool, run};
+use crate::{Cpu, Error, Result};
+
+pub(crate) struct Llvm {
+    pub mca: Tool,
+    mc: Tool,
+    cpu: Cpu,
+    simulations: Cache,
+}
+
+/// The lines under `heading`, past the line of column titles, up to the next blank one.
+fn table<'a>(report: &'a str, heading: &str) -> impl Iterator<Item = &'a str> {
+    let section = report.split_once(heading).map_or("", |(_, section)| section);
+    section
+        .lines()
+        .skip_while(|line| !line.ends_with("Instructions:"))
+        .skip(1)
+        .take_while(|line| !line.is_empty())
+}
+
+impl Llvm {
+    pub fn new(cpu: Cpu, cache: &Path) -> Result<Self> {
+        let simulations = Cache(cache.join("simulations"));
+        Ok(Self { mca: Tool::llvm("llvm-mca")?, mc: Tool::llvm("llvm-mc")?, cpu, simulations })
+    }
+
+    /// The assembly of those `words` that the modelled core has.
+    pub fn disassemble(&self, words: &[u32]) -> Result<BTreeMap<u32, String>> {
+        self.disassemble_for(words, &format!("-mcpu={}", self.cpu.name))
+    }
+
+    /// The assembly of an instruction of any Arm core.
+    pub fn describe(&self, word: u32) -> String {
+        let assembly =
+            self.disassemble_for(&[word], "-mattr=+all").ok().and_then(|mut lines| lines.remove(&word));
+        assembly.map_or_else(|| format!("{word:#010x}"), |assembly| assembly.replace('\t', " "))
+    }
+
+    fn disassemble_for(&self, words: &[u32], target: &str) -> Result<BTreeMap<u32, String>> {
+        let line = |word: &u32| word.to_le_bytes().map(|byte| byte.to_string()).join(" ") + "\n";
+        let input: String = words.iter().map(line).collect();
+        let listing = run(
+            self.mc.command().args(["--disassemble", "--show-encoding", "-triple=aarch64", target]),
+            &input,
+        )?;
+        let decoded = listing.lines().filter_map(|line| {
+            let (assembly, encoding) = line.split_once("// encoding: [")?;
+            let digits: String =
+                encoding.trim_end().strip_suffix(']')?.rsplit(',').map(|byte| &byte[2..]).collect();
+            Some((u32::from_str_radix(&digits, 16).ok()?, assembly.trim().to_owned()))
+        });
+        Ok(decoded.collect())
+    }
+
+    fn mca(&self) -> Command {
+        let mut command = self.mca.command();
+        command.args(["-mtriple=aarch64", "-iterations=1", "-call-latency=1"]);
+        command.args([format!("-mcpu={}", self.cpu.name), format!("-dispatch={DISPATCH_WIDTH}")]);
+        command
+    }
+
+    /// What each instruction asks of the pipes.
+    pub fn loads(&self, assembly: &BTreeMap<u32, String>) -> Result<BTreeMap<u32, Load>> {
+        let input: String = assembly.values().flat_map(|line| [line, "\n"]).collect();
+        let report = run(self.mca().arg("-instruction-tables"), &input)?;
+        let units = report.lines().filter(|line| line.starts_with('[') && line.contains(" - "));
+        let families: Vec<Family> = units.map(Family::of).collect();
+        let number = |cell: &str| cell.parse().unwrap_or(0.0);
+        let rows =
+            table(&report, "Instruction Info:").zip(table(&report, "Resource pressure by instruction:"));
+        let loads = assembly.keys().zip(rows).map(|(&word, (info, pressures))| {
+            let micro_ops = info.split_whitespace().next().map_or(0.0, number);
+            let pressures: Vec<_> =
+                families.iter().copied().zip(pressures.split_whitespace().map(number)).collect();
+            (
+                word,
+                Load::new(micro_ops, &pressures, if is_sve(word) { self.cpu.vector_bytes / 16 } else { 1 }),
+            )
+        });
+        let loads: BTreeMap<u32, Load> = loads.collect();
+        if loads.len() != assembly.len() || families.is_empty() {
+            return Err(Error::tool(&self.mca.program, "its instruction tables have an unknown layout"));
+        }
+        Ok(loads)
+    }
+
+    /// The cycles of each stream of assembly, run once from an empty pipeline.
+    /// A stream that any earlier estimate has met is not simulated again.
+    pub fn simulate(&self, streams: &[String]) -> Result<Vec<u64>> {
+        let setup = format!("{} {:?}", self.mca.version, self.mca().get_args().collect::<Vec<_>>());
+        let keys: Vec<String> = streams.iter().map(|stream| digest([&setup, stream])).collect();
+        let mut cycles: BTreeMap<&str, u64> = BTreeMap::new();
+        let mut unknown: BTreeMap<&str, &str> = BTreeMap::new();
+        for (key, stream) in keys.iter().zip(streams) {
+            match if stream.is_empty() { Some(0) } else { self.simulations.get(key) } {
+                Some(known) => drop(cycles.insert(key, known)),
+                None => drop(unknown.insert(key, stream)),
+            }
+        }
+        if !unknown.is_empty() {
+            let mut input = String::new();
+            for stream in unknown.values() {
+                writeln!(input, "# LLVM-MCA-BEGIN\n{stream}# LLVM-MCA-END")
+                    .expect("a string accepts any text");
+            }
+            let report = run(self.mca().args(["-instruction-info=0", "-resource-pressure=0"]), &input)?;
+            let totals =
+                report.lines().filter_map(|line| line.strip_prefix("Total Cycles:")?.trim().parse().ok());
+            let totals: Vec<u64> = totals.collect();
+            if totals.len() != unknown.len() {
+                return Err(Error::tool(&self.mca.program, "its summary has an unknown layout"));
+            }
+            for (key, total) in unknown.into_keys().zip(totals) {
+                self.simulations.put(key, &total)?;
+                cycles.insert(key, total);
+            }
+        }
+        Ok(keys.iter().map(|key| cycles[key.as_str()]).collect())
+    }
+}

@@ -1,0 +1,122 @@
+//! The fewest cycles that code can take, given how long it keeps each execution pipe busy.
+
+use crate::cpu::DISPATCH_WIDTH;
+
+/// A kind of pipe.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Family {
+    Vector,
+    LoadStore,
+    Integer,
+    StoreData,
+    Branch,
+    Flags,
+}
+
+impl Family {
+    /// The family of a unit that LLVM calls `V1UnitL01` or the like.
+    pub fn of(unit: &str) -> Self {
+        match unit.split_once("Unit").and_then(|(_, name)| name.chars().next()) {
+            Some('V') => Self::Vector,
+            Some('L') => Self::LoadStore,
+            Some('D') => Self::StoreData,
+            Some('B') => Self::Branch,
+            Some('F') => Self::Flags,
+            _ => Self::Integer,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Vector => "vector",
+            Self::LoadStore => "load/store",
+            Self::Integer => "integer",
+            Self::StoreData => "store data",
+            Self::Branch => "branch",
+            Self::Flags => "flag",
+        }
+    }
+}
+
+/// Work that any one of a set of pipes can do.
+#[derive(Clone, Copy, Debug)]
+struct Demand {
+    family: Family,
+    /// A bit for each pipe that can do it.
+    pipes: u32,
+    cycles: f64,
+}
+
+/// What some instructions ask of the core.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Load {
+    demands: Vec<Demand>,
+    micro_ops: f64,
+    /// Cycles of all four vector pipes that wide SVE instructions take beyond what LLVM charges.
+    second_halves: f64,
+}
+
+/// The resource that runs out first, and the cycles that it needs.
+pub(crate) struct Limit {
+    pub cycles: f64,
+    pub name: String,
+}
+
+impl Load {
+    /// One instruction, from the cycles that llvm-mca spreads evenly over the pipes it can use.
+    /// `halves` is 2 for a 256-bit instruction, which takes a pair of vector pipes where LLVM charges one.
+    pub fn new(micro_ops: f64, pressures: &[(Family, f64)], halves: u64) -> Self {
+        let mut demands: Vec<Demand> = Vec::new();
+        for (pipe, &(family, cycles)) in pressures.iter().enumerate().filter(|(_, (_, cycles))| *cycles > 0.0)
+        {
+            match demands.iter_mut().find(|demand| demand.family == family) {
+                Some(demand) => {
+                    (demand.pipes, demand.cycles) = (demand.pipes | 1 << pipe, demand.cycles + cycles)
+                }
+                None => demands.push(Demand { family, pipes: 1 << pipe, cycles }),
+            }
+        }
+        // The table prints thirds as 0.33.
+        demands.iter_mut().for_each(|demand| demand.cycles = demand.cycles.round().max(1.0));
+        let mut load = Self { demands, micro_ops, second_halves: 0.0 };
+        load.second_halves = load.vector_work() * (halves - 1) as f64;
+        load
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.micro_ops += other.micro_ops;
+        self.second_halves += other.second_halves;
+        for &extra in &other.demands {
+            match self.demands.iter_mut().find(|demand| demand.pipes == extra.pipes) {
+                Some(demand) => demand.cycles += extra.cycles,
+                None => self.demands.push(extra),
+            }
+        }
+    }
+
+    fn vector_work(&self) -> f64 {
+        self.demands.iter().filter(|demand| demand.family == Family::Vector).map(|demand| demand.cycles).sum()
+    }
+
+    /// The bound that llvm-mca misses, as it lets NEON use the pipes that carry SVE's upper halves.
+    pub fn shared_pipe_cycles(&self) -> f64 {
+        if self.second_halves > 0.0 { (self.vector_work() + self.second_halves) / 4.0 } else { 0.0 }
+    }
+
+    pub fn limit(&self) -> Limit {
+        let set_limit = |set: &Demand| {
+            let confined = self.demands.iter().filter(|demand| demand.pipes & !set.pipes == 0);
+            let count = set.pipes.count_ones();
+            let cycles = confined.map(|demand| demand.cycles).sum::<f64>() / f64::from(count);
+            Limit {
+                cycles,
+                name: format!("{count} {} pipe{}", set.family.name(), if count == 1 { "" } else { "s" }),
+            }
+        };
+        let dispatch =
+            Limit { cycles: self.micro_ops / f64::from(DISPATCH_WIDTH), name: "dispatch".to_owned() };
+        let shared = Limit { cycles: self.shared_pipe_cycles(), name: "4 vector pipes".to_owned() };
+        let limits = self.demands.iter().map(set_limit).chain([shared]);
+        limits.fold(dispatch, |most, limit| if limit.cycles >= most.cycles { limit } else { most })
+    }
+}
