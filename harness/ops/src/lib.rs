@@ -15,7 +15,7 @@ mod tensor;
 pub use contract::{Contract, Pass, Tolerance};
 pub use contracts::*;
 pub use draw::Draw;
-pub use lanebench_catalog::{Case, Dtype, Scalar, TensorSpec};
+pub use lanebench_catalog::{Case, CaseText, Dtype, Scalar, TensorSpec};
 pub use problem::Problem;
 pub use solution::{Bound, Info, Kernel, KernelError, Protocol, Reference, Role, Solution, Unsupported};
 pub use tensor::{Inputs, Outputs, Slot, Tensor, Tensors};

@@ -1,1 +1,14 @@
-//! The lanebench worker, checker and timer.
+//! Checks and times solutions, each in a worker process.
+//!
+//! The parent keeps the expected values, the verdict and the timeout, so a crash or a hang costs one row.
+
+mod check;
+mod registry;
+mod test;
+mod worker;
+
+pub use check::{Checker, Repeat, Status, Verdict};
+pub use lanebench_session::schema::{ErrorClass, Failure};
+pub use registry::Registry;
+pub use test::{check_solutions, test_workload};
+pub use worker::{Launcher, Worker, call, marked_call, serve_if_worker};

@@ -1,0 +1,46 @@
+//! The command that repeats a failure.
+
+use std::path::PathBuf;
+
+use lanebench_ops::Protocol;
+
+/// How a failure is repeated.
+#[derive(Clone, Debug)]
+pub enum Repeat {
+    /// By `lanebench test`, with `--suite` if the suite is not the shipped one.
+    Test(Option<PathBuf>),
+    /// By this command, followed by the workload's filter, the protocol and the seed.
+    Command(Vec<String>),
+}
+
+impl Default for Repeat {
+    fn default() -> Self {
+        Self::Test(std::env::var_os("LANEBENCH_SUITE").map(PathBuf::from))
+    }
+}
+
+impl Repeat {
+    pub(super) fn command(&self, id: &str, solution: &str, protocol: Protocol, seed: u64) -> String {
+        let is_set = |name| std::env::var_os(name).is_some();
+        let mut words: Vec<String> = match self {
+            Self::Command(words) => words.clone(),
+            Self::Test(suite) => {
+                let program: &[&str] = match (is_set("LANEBENCH_RUNNER"), is_set("CARGO")) {
+                    (true, _) => &["cargo", "qemu-run", "--"],
+                    (_, true) => &["cargo", "run", "--"],
+                    _ => &["lanebench"],
+                };
+                let words = program.iter().chain(&["test", "--solution"]).copied().chain([solution]).map(String::from);
+                words.chain(suite.iter().flat_map(|suite| ["--suite".into(), suite.display().to_string()])).collect()
+            }
+        };
+        let filter = format!("^{}$", regex::escape(id));
+        words.extend([filter, "--protocol".into(), protocol.to_string(), "--seed".into(), seed.to_string()]);
+
+        // Ids and paths have no NUL, which is all that cannot be quoted.
+        let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
+        let variables = ["QEMU_CPU", "LANEBENCH_ISA", "LANEBENCH_ALGORITHM"].into_iter();
+        let variables = variables.filter_map(|name| Some(format!("{name}={}", quote(&std::env::var(name).ok()?))));
+        variables.chain(words.iter().map(|word| quote(word))).collect::<Vec<_>>().join(" ")
+    }
+}

@@ -1,0 +1,66 @@
+//! The body of a workload's test.
+
+use std::fs::File;
+
+use lanebench_ops::{Case, CaseText, Problem, Protocol, Solution};
+
+use crate::{Checker, Launcher, Registry, Status, Verdict, Worker, serve_if_worker};
+
+/// Puts each of `solutions` through every pass under each of `protocols`, and reports each verdict as it is reached.
+pub fn check_solutions(
+    checker: &Checker,
+    launcher: &Launcher,
+    solutions: &[&dyn Solution],
+    protocols: &[Protocol],
+    mut report: impl FnMut(&str, Protocol, Verdict),
+) {
+    for solution in solutions {
+        let name = solution.info().name;
+        let mut worker = Worker::new(launcher);
+        for &protocol in protocols {
+            let verdict = match solution.available() {
+                Ok(()) => checker.verify(&mut worker, &name, protocol),
+                Err(reason) => checker.unsupported(reason),
+            };
+            report(&name, protocol, verdict);
+        }
+    }
+}
+
+/// Checks every solution on one workload, and panics unless all that can run are right.
+///
+/// `test` is the calling test's full name, by which it starts itself again as a worker.
+/// `LANEBENCH_SOLUTION` (a comma-separated list) and `LANEBENCH_SEED` choose the solutions and the data.
+pub fn test_workload(registry: &Registry, test: &str, case: &CaseText) {
+    serve_if_worker(registry);
+    let variable = |name| std::env::var(name).unwrap_or_default();
+    let case = Case::parse(case).unwrap_or_else(|errors| panic!("{errors}"));
+    let problem = Problem::new(&case).unwrap_or_else(|reason| panic!("unsupported: {reason}"));
+    lanebench_ops::cpu::features().unwrap_or_else(|error| panic!("{error}"));
+    let names: Vec<String> = variable("LANEBENCH_SOLUTION").split_terminator(',').map(|name| name.trim().into()).collect();
+    let solutions = registry.select_for_test(&names).unwrap_or_else(|error| panic!("LANEBENCH_SOLUTION: {error}"));
+    let seed = match variable("LANEBENCH_SEED").as_str() {
+        "" => 0,
+        seed => seed.parse().unwrap_or_else(|_| panic!("LANEBENCH_SEED is `{seed}`; write a whole number")),
+    };
+    let _turn = problem.is_large().then(take_turn);
+
+    let (mut passed, mut failures) = (0, Vec::new());
+    let checker = Checker::new(&problem, &*registry.reference, seed);
+    check_solutions(&checker, &Launcher::test(test), &solutions, &Protocol::ALL, |name, protocol, verdict| {
+        println!("{name} {protocol}: {verdict}");
+        match verdict.status {
+            Status::Exact | Status::Bounded => passed += 1,
+            Status::Unsupported => {}
+            Status::Wrong | Status::Failed => failures.extend(verdict.error.map(|error| error.message)),
+        }
+    });
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    assert!(passed > 0, "no solution supports {} here, so nothing was checked", case.id());
+}
+
+/// Large workloads run one at a time, whether tests are threads or, under nextest, processes.
+fn take_turn() -> File {
+    let lock = std::env::current_exe().and_then(File::open).and_then(|file| file.lock().map(|()| file));
+    lock.expect("a test can lock its own executable")
+}

@@ -1,0 +1,169 @@
+//! The parent's side: asks, waits, and explains a worker that does not answer.
+
+use std::io;
+use std::time::Duration;
+
+use lanebench_ops::{Case, Protocol, Slot, Tensors};
+
+use super::guard::GUARD_BYTES;
+use super::launcher::Launcher;
+use super::process::Process;
+use super::wire::{Placement, Prepared, Reply, Request};
+use crate::{ErrorClass, Failure};
+
+/// A handle on a worker process. A [`crate::Checker`] starts it, and starts it again after a crash.
+pub struct Worker {
+    launcher: Launcher,
+    process: Option<Process>,
+    case: Option<Case>,
+    /// Where each set's inputs, then its outputs, begin.
+    addresses: Vec<Vec<usize>>,
+    sve_bits: Option<usize>,
+}
+
+impl Worker {
+    /// A worker that has not started yet.
+    pub fn new(launcher: &Launcher) -> Self {
+        Self { launcher: launcher.clone(), process: None, case: None, addresses: Vec::new(), sve_bits: None }
+    }
+
+    /// The process's id, while it runs.
+    pub fn pid(&self) -> Option<u32> {
+        self.process.as_ref().map(Process::id)
+    }
+
+    /// The SVE vector length that the worker reported.
+    pub fn sve_bits(&self) -> Option<usize> {
+        self.sve_bits
+    }
+
+    /// Times `calls` calls of the solution that [`crate::Checker::check`] last passed, on the worker's clock.
+    pub fn time(&mut self, calls: u64) -> Result<Duration, Failure> {
+        match self.ask(&Request::Time { calls }, &[])? {
+            Reply::Timed { nanoseconds } => Ok(Duration::from_nanos(nanoseconds)),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    pub(crate) fn bind(&mut self, case: &Case, solution: &str, protocol: Protocol) -> Result<(), Failure> {
+        if self.process.is_none() {
+            let program = self.launcher.command[0].display();
+            let cannot_start = |error| failure(ErrorClass::Backend, format!("could not start {program}: {error}"));
+            self.process = Some(Process::start(&self.launcher).map_err(cannot_start)?);
+        }
+        self.case = Some(case.clone());
+        self.addresses.clear();
+        match self.ask(&Request::Bind { case: case.text(), solution: solution.into(), protocol }, &[])? {
+            Reply::Ready { sve_bits } => self.sve_bits = sve_bits,
+            _ => return Err(self.out_of_turn()),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn place(&mut self, placement: Placement, sets: usize) -> Result<(), Failure> {
+        match self.ask(&Request::Place { placement, sets }, &[])? {
+            Reply::Placed { addresses } => self.addresses = addresses,
+            _ => return Err(self.out_of_turn()),
+        }
+        Ok(())
+    }
+
+    /// Writes every input but those in `except`.
+    pub(crate) fn write(&mut self, set: usize, inputs: &Tensors, except: &[Slot]) -> Result<(), Failure> {
+        let mut chosen = inputs.0.iter().enumerate().filter(|(slot, _)| !except.contains(&Slot(*slot)));
+        chosen.try_for_each(|(slot, tensor)| self.ask(&Request::Write { set, slot }, tensor.get()).map(drop))
+    }
+
+    pub(crate) fn load(&mut self, prepare: bool) -> Result<Prepared, Failure> {
+        self.ask_prepared(&Request::Load { prepare })
+    }
+
+    pub(crate) fn poison(&mut self, byte: u8) -> Result<(), Failure> {
+        self.ask(&Request::Poison { byte }, &[]).map(drop)
+    }
+
+    pub(crate) fn run(&mut self) -> Result<(), Failure> {
+        self.ask(&Request::Run, &[]).map(drop)
+    }
+
+    pub(crate) fn mark(&mut self) -> Result<Prepared, Failure> {
+        self.ask_prepared(&Request::Mark)
+    }
+
+    pub(crate) fn read(&mut self, set: usize) -> Result<Tensors, Failure> {
+        let mut outputs = Tensors::zeros(self.case.as_ref().map_or(&[], |case| &case.outputs));
+        for (slot, tensor) in outputs.0.iter_mut().enumerate() {
+            self.ask(&Request::Read { set, slot }, &[])?;
+            self.talk(|process| process.channel.receive_payload(tensor.get_mut()))?;
+        }
+        Ok(outputs)
+    }
+
+    fn ask_prepared(&mut self, request: &Request) -> Result<Prepared, Failure> {
+        match self.ask(request, &[])? {
+            Reply::Prepared(prepared) => Ok(prepared),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    fn ask(&mut self, request: &Request, payload: &[u8]) -> Result<Reply, Failure> {
+        match self.talk(|process| process.channel.send(request, payload).and_then(|()| process.channel.receive()))? {
+            Reply::Unsupported(reason) => Err(failure(ErrorClass::Configuration, reason)),
+            Reply::Error(message) => Err(failure(ErrorClass::Runtime, format!("returned an error: {message}"))),
+            Reply::Fault { address } => Err(self.explain_fault(address).unwrap_or_else(|| self.post_mortem(Some(address)))),
+            reply => Ok(reply),
+        }
+    }
+
+    fn talk<T>(&mut self, exchange: impl FnOnce(&mut Process) -> io::Result<T>) -> Result<T, Failure> {
+        let process = self.process.as_mut().ok_or_else(|| failure(ErrorClass::Runtime, "has no running worker".into()))?;
+        exchange(process).map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
+                self.process = None;
+                failure(ErrorClass::Timeout, format!("gave no answer within {:?}, and was killed", self.launcher.timeout))
+            }
+            io::ErrorKind::InvalidData => self.out_of_turn(),
+            _ => self.post_mortem(None),
+        })
+    }
+
+    fn out_of_turn(&mut self) -> Failure {
+        self.process = None;
+        failure(ErrorClass::Runtime, "garbled its worker's answers".into())
+    }
+
+    fn post_mortem(&mut self, address: Option<usize>) -> Failure {
+        let (mut message, stderr) = self.process.take().map(Process::end).unwrap_or_default();
+        if let Some(address) = address {
+            message += &format!(" on the address {address:#x}, which is in none of its buffers");
+        }
+        if !stderr.is_empty() {
+            message += &format!(", having written:\n{stderr}");
+        }
+        failure(ErrorClass::Runtime, message)
+    }
+
+    /// Names the buffer that `address` is in, or whose guard it is in.
+    fn explain_fault(&mut self, address: usize) -> Option<Failure> {
+        let case = self.case.as_ref()?;
+        let buffers = self.addresses.iter().flat_map(|set| set.iter().zip(case.inputs.iter().chain(&case.outputs)));
+        let distance = |start: usize, bytes: usize| start.saturating_sub(address).max(address.saturating_sub(start + bytes));
+        let (&start, spec) = buffers.min_by_key(|(start, spec)| distance(**start, spec.bytes()))?;
+        if distance(start, spec.bytes()) > GUARD_BYTES {
+            return None;
+        }
+        let (name, count) = (&spec.name, spec.elements());
+        let element = (address as i64 - start as i64).div_euclid(spec.dtype.bytes() as i64);
+        let message = match element {
+            ..0 => format!("read or wrote out of bounds, before the start of `{name}`, at element {element}"),
+            _ if element < count as i64 => format!("changed its input `{name}`, at element {element}"),
+            _ => format!("read or wrote out of bounds, past the end of `{name}`, at element {element} of {count}"),
+        };
+        self.process = None;
+        Some(failure(ErrorClass::Validation, message))
+    }
+}
+
+fn failure(class: ErrorClass, message: String) -> Failure {
+    Failure { class, message }
+}

@@ -1,0 +1,56 @@
+//! How a worker is started.
+
+use std::ffi::OsString;
+use std::process::Command;
+use std::time::Duration;
+
+/// The command line of an executable that calls [`crate::serve_if_worker`].
+#[derive(Clone, Debug)]
+pub struct Launcher {
+    /// The program and its arguments, behind a runner such as QEMU if it needs one.
+    pub command: Vec<OsString>,
+    /// Variables to add to the environment.
+    pub env: Vec<(OsString, OsString)>,
+    /// Start from an empty environment.
+    pub clear_env: bool,
+    /// How long any one answer may take.
+    pub timeout: Duration,
+}
+
+impl Launcher {
+    /// How much longer than usual an emulated worker may take.
+    pub const EMULATION_SLOWDOWN: u32 = 30;
+
+    /// A whole command line.
+    pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        let command = command.into_iter().map(Into::into).collect();
+        Self { command, env: Vec::new(), clear_env: false, timeout: Duration::from_secs(60) }
+    }
+
+    /// This executable. Under qemu-user it can be started only through the emulator, which `LANEBENCH_RUNNER` names.
+    pub fn current() -> Self {
+        let runner = std::env::var("LANEBENCH_RUNNER").unwrap_or_default();
+        let mut launcher = Self::new(runner.split_whitespace());
+        if !launcher.command.is_empty() {
+            launcher.timeout *= Self::EMULATION_SLOWDOWN;
+        }
+        launcher.command.push(std::env::current_exe().expect("the system knows this executable's path").into());
+        launcher
+    }
+
+    /// This test executable, running only the test whose full name is `name`.
+    pub fn test(name: &str) -> Self {
+        let mut launcher = Self::current();
+        launcher.command.extend([name, "--exact", "--include-ignored", "--nocapture", "--test-threads=1"].map(Into::into));
+        launcher
+    }
+
+    pub(super) fn to_command(&self) -> Command {
+        let mut command = Command::new(&self.command[0]);
+        if self.clear_env {
+            command.env_clear();
+        }
+        command.args(&self.command[1..]).envs(self.env.iter().cloned()).env(super::WORKER_VARIABLE, "1");
+        command
+    }
+}

@@ -1,0 +1,18 @@
+//! The process in which a solution runs, and its parent's handle on it.
+
+mod calls;
+mod client;
+mod guard;
+mod launcher;
+mod process;
+mod server;
+mod wire;
+
+pub use calls::{call, marked_call};
+pub use client::Worker;
+pub use launcher::Launcher;
+pub use server::serve_if_worker;
+pub(crate) use wire::{Placement, Prepared};
+
+/// Set in a worker's environment.
+const WORKER_VARIABLE: &str = "LANEBENCH_WORKER";

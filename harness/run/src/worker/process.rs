@@ -1,0 +1,78 @@
+//! A worker's life as a child process.
+
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use super::guard;
+use super::launcher::Launcher;
+use super::wire::Channel;
+
+/// A running worker. Dropping it kills the worker and whatever that has started.
+pub struct Process {
+    pub channel: Channel,
+    child: Child,
+    stderr: Receiver<Vec<u8>>,
+    status: Option<ExitStatus>,
+}
+
+impl Process {
+    pub fn start(launcher: &Launcher) -> io::Result<Self> {
+        const KEPT_BYTES: u64 = 2_000;
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(launcher.timeout))?;
+        ours.set_write_timeout(Some(launcher.timeout))?;
+        let mut command = launcher.to_command();
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
+        let mut child = command.spawn()?;
+
+        let mut pipe = child.stderr.take().expect("stderr is piped");
+        let (sender, stderr) = mpsc::channel();
+        std::thread::spawn(move || {
+            let mut start = Vec::new();
+            pipe.by_ref().take(KEPT_BYTES).read_to_end(&mut start)?;
+            // Nobody waits for the text of a worker that ended well.
+            sender.send(start).ok();
+            io::copy(&mut pipe, &mut io::sink())
+        });
+        Ok(Self { channel: Channel::new(ours), child, stderr, status: None })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Ends the worker. Returns how it ended, in words, and the start of what it wrote to stderr.
+    pub fn end(mut self) -> (String, String) {
+        // A worker that has closed its socket is on its way out, and killing it would hide the cause.
+        const GRACE: Duration = Duration::from_millis(200);
+        let early = self.stderr.recv_timeout(GRACE);
+        let status = self.kill();
+        let stderr = early.or_else(|_| self.stderr.recv_timeout(GRACE)).unwrap_or_default();
+        let ending = match (status.and_then(|status| status.code()), status.and_then(|status| status.signal())) {
+            (Some(code), _) => format!("exited with status {code} before it answered"),
+            (_, Some(libc::SIGILL)) => "crashed on an illegal instruction (SIGILL): it needs a feature that this CPU lacks".into(),
+            _ => format!("crashed ({})", status.map_or("cause unknown".into(), |status| status.to_string())),
+        };
+        (ending, String::from_utf8_lossy(&stderr).trim().into())
+    }
+
+    fn kill(&mut self) -> Option<ExitStatus> {
+        // Once the child has been waited for, its id may belong to another process.
+        if self.status.is_none() {
+            guard::kill_group(self.child.id());
+            self.status = self.child.wait().ok();
+        }
+        self.status
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

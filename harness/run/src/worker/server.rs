@@ -1,0 +1,157 @@
+//! The worker's side: holds one kernel, its buffers and the clock.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::time::Instant;
+
+use lanebench_ops::{Case, CaseText, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec};
+
+use super::calls::{call, marked_call, raise_inexact_flag};
+use super::guard::{self, Guarded};
+use super::wire::{Channel, Placement, Prepared, Reply, Request};
+use crate::Registry;
+
+/// In a process that was started as a worker, answers the parent and exits. In any other, returns at once.
+pub fn serve_if_worker(registry: &Registry) {
+    if std::env::var_os(super::WORKER_VARIABLE).is_some() {
+        let Err(error) = serve(registry);
+        eprintln!("worker: {error}");
+        std::process::exit(1);
+    }
+}
+
+/// The parent ends a worker by killing it.
+fn serve(registry: &Registry) -> io::Result<std::convert::Infallible> {
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    guard::contain(socket.as_raw_fd());
+    raise_inexact_flag();
+    let mut channel = Channel::new(socket);
+    let mut bench: Option<Bench> = None;
+    loop {
+        match (channel.receive()?, &mut bench) {
+            (Request::Bind { case, solution, protocol }, bench) => {
+                *bench = None;
+                let reply = match Bench::bind(registry, &case, &solution, protocol) {
+                    Ok(bound) => {
+                        *bench = Some(bound);
+                        Reply::Ready { sve_bits: lanebench_ops::cpu::sve_bits() }
+                    }
+                    Err(reason) => Reply::Unsupported(reason),
+                };
+                channel.send(&reply, &[])?;
+            }
+            (request, Some(bench)) => bench.answer(request, &mut channel)?,
+            (_, None) => return Err(io::Error::other("no solution is bound")),
+        }
+    }
+}
+
+/// A bound kernel and its buffers.
+struct Bench {
+    kernel: Box<dyn Kernel>,
+    protocol: Protocol,
+    case: Case,
+    weights: Vec<Slot>,
+    /// By slot, then by set. A weight has one buffer, which every set shares.
+    inputs: Vec<Vec<Guarded>>,
+    /// By set, then by slot.
+    outputs: Vec<Vec<Guarded>>,
+    is_pinned: bool,
+}
+
+impl Bench {
+    fn bind(registry: &Registry, case: &CaseText, solution: &str, protocol: Protocol) -> Result<Self, String> {
+        let case = Case::parse(case).map_err(|errors| errors.to_string())?;
+        let problem = Problem::new(&case).map_err(|reason| reason.0)?;
+        let solution = registry.find(solution)?;
+        let kernel = solution.available().and_then(|()| solution.bind(&problem, protocol)).map_err(|reason| reason.0)?;
+        let weights = problem.contract().weights();
+        Ok(Self { kernel, protocol, case, weights, inputs: Vec::new(), outputs: Vec::new(), is_pinned: false })
+    }
+
+    fn answer(&mut self, request: Request, channel: &mut Channel) -> io::Result<()> {
+        let result = match request {
+            Request::Place { placement, sets } => Ok(self.place(placement, sets)?),
+            Request::Write { set, slot } => {
+                self.inputs[slot][set].fill_and_seal(|bytes| channel.receive_payload(bytes))?;
+                Ok(Reply::Done)
+            }
+            Request::Poison { byte } => {
+                self.outputs.iter_mut().flatten().for_each(|output| output.bytes_mut().fill(byte));
+                Ok(Reply::Done)
+            }
+            Request::Read { set, slot } => return channel.send(&Reply::Done, self.outputs[set][slot].bytes()),
+            request => self.use_kernel(request),
+        };
+        channel.send(&result.unwrap_or_else(|error| Reply::Error(error.0)), &[])
+    }
+
+    fn place(&mut self, placement: Placement, sets: usize) -> io::Result<Reply> {
+        self.inputs.clear();
+        self.outputs.clear();
+        let map = |spec: &TensorSpec| Guarded::new(spec.bytes(), placement);
+        for (slot, spec) in self.case.inputs.iter().enumerate() {
+            let copies = if self.weights.contains(&Slot(slot)) { 1 } else { sets };
+            self.inputs.push((0..copies).map(|_| map(spec)).collect::<io::Result<_>>()?);
+        }
+        for _ in 0..sets {
+            self.outputs.push(self.case.outputs.iter().map(map).collect::<io::Result<_>>()?);
+        }
+        let addresses = views(&self.inputs, &mut self.outputs).into_iter().map(|(inputs, outputs)| {
+            let outputs = outputs.0.iter().map(|bytes| bytes.as_ptr());
+            inputs.0.iter().map(|bytes| bytes.as_ptr()).chain(outputs).map(|start| start.addr()).collect()
+        });
+        Ok(Reply::Placed { addresses: addresses.collect() })
+    }
+
+    fn use_kernel(&mut self, request: Request) -> Result<Reply, KernelError> {
+        let (kernel, protocol) = (&mut *self.kernel, self.protocol);
+        let mut sets = views(&self.inputs, &mut self.outputs);
+        let (inputs, outputs) = &mut sets[0];
+        let weights = inputs.only(&self.weights);
+        match request {
+            Request::Time { calls } => {
+                // Checks run side by side, so a worker takes the timing CPU only once it needs it.
+                if !std::mem::replace(&mut self.is_pinned, true) {
+                    guard::pin_thread();
+                }
+                return time(kernel, protocol, &weights, &mut sets, calls);
+            }
+            Request::Load { prepare } => {
+                kernel.load(&weights)?;
+                if prepare {
+                    kernel.prepare(&weights)?;
+                }
+            }
+            Request::Mark => marked_call(kernel, protocol, &weights, inputs, outputs)?,
+            _ => return kernel.run(inputs, outputs).map(|()| Reply::Done),
+        }
+        Ok(Reply::Prepared(Prepared { algorithm: kernel.algorithm(), bound: kernel.bound() }))
+    }
+}
+
+fn views<'a>(inputs: &'a [Vec<Guarded>], outputs: &'a mut [Vec<Guarded>]) -> Vec<(Inputs<'a>, Outputs<'a>)> {
+    let view = |(set, outputs): (usize, &'a mut Vec<Guarded>)| {
+        let inputs = inputs.iter().map(|copies| copies[set % copies.len()].bytes());
+        (Inputs(inputs.collect()), Outputs(outputs.iter_mut().map(Guarded::bytes_mut).collect()))
+    };
+    outputs.iter_mut().enumerate().map(view).collect()
+}
+
+fn time(
+    kernel: &mut dyn Kernel,
+    protocol: Protocol,
+    weights: &Inputs,
+    sets: &mut [(Inputs, Outputs)],
+    calls: u64,
+) -> Result<Reply, KernelError> {
+    let mut next = 0;
+    let start = Instant::now();
+    for _ in 0..calls {
+        let (inputs, outputs) = &mut sets[next];
+        call(kernel, protocol, weights, inputs, outputs)?;
+        next = if next + 1 == sets.len() { 0 } else { next + 1 };
+    }
+    Ok(Reply::Timed { nanoseconds: start.elapsed().as_nanos() as u64 })
+}

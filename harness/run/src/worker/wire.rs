@@ -1,0 +1,90 @@
+//! What parent and worker say to each other: one line of JSON, then any tensor bytes.
+//!
+//! `compare` drives the workers of other revisions, so a change here should only add.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+
+use lanebench_ops::{Bound, CaseText, Protocol};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// Which end of each buffer touches its guard page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Placement {
+    /// Buffers start on a page, as they do when they are timed.
+    Start,
+    /// Buffers end on a page, and are aligned only to their elements.
+    End,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Answered by `Ready`.
+    Bind { case: CaseText, solution: String, protocol: Protocol },
+    /// Maps fresh buffers: the weights once, and the other inputs and the outputs `sets` times. Answered by `Placed`.
+    Place { placement: Placement, sets: usize },
+    /// The input's bytes follow.
+    Write { set: usize, slot: usize },
+    /// Takes in the weights, and prepares them unless the next call will. Answered by `Prepared`.
+    Load { prepare: bool },
+    /// Fills every output with a byte.
+    Poison { byte: u8 },
+    /// Runs the prepared kernel on the first set.
+    Run,
+    /// One call of the protocol between the cycle markers. Answered by `Prepared`.
+    Mark,
+    /// Calls of the protocol, through the sets in turn. Answered by `Timed`.
+    Time { calls: u64 },
+    /// The output's bytes follow the answer.
+    Read { set: usize, slot: usize },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Ready { sve_bits: Option<usize> },
+    /// Where each set's inputs, then its outputs, begin.
+    Placed { addresses: Vec<Vec<usize>> },
+    Prepared(Prepared),
+    Timed { nanoseconds: u64 },
+    Unsupported(String),
+    /// The kernel returned an error.
+    Error(String),
+    /// The worker's last words, from its signal handler.
+    Fault { address: usize },
+}
+
+/// What a kernel says of itself once it has seen its weights.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Prepared {
+    pub algorithm: String,
+    pub bound: Option<Bound>,
+}
+
+/// One end of the socket.
+pub struct Channel(BufReader<UnixStream>);
+
+impl Channel {
+    pub fn new(socket: UnixStream) -> Self {
+        Self(BufReader::new(socket))
+    }
+
+    pub fn send(&mut self, message: &impl Serialize, payload: &[u8]) -> io::Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        self.0.get_mut().write_all(&line)?;
+        self.0.get_mut().write_all(payload)
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        const LONGEST_LINE: u64 = 16 << 20;
+        let mut line = Vec::new();
+        self.0.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)?;
+        Ok(serde_json::from_slice(&line)?)
+    }
+
+    pub fn receive_payload(&mut self, payload: &mut [u8]) -> io::Result<()> {
+        self.0.read_exact(payload)
+    }
+}
