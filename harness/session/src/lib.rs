@@ -2,6 +2,8 @@
 
 mod error;
 pub mod files;
+pub mod plot;
+pub mod report;
 pub mod schema;
 mod store;
 pub mod summary;

@@ -13,6 +13,8 @@ use crate::table::{
     Cell, Columns, Expression, Record, ResultTable, Role, Scope, TableError, group, records_of,
 };
 
+pub(crate) use text::{Sheet, note};
+
 /// Solutions with this prefix are libraries to beat.
 const LIBRARY_PREFIX: &str = "baseline-";
 const REFERENCE: &str = "reference-scalar";

@@ -1,0 +1,8 @@
+//! The result table, the summary and the report, through the public interface.
+
+mod expression;
+mod files;
+mod fixtures;
+mod render;
+mod samples;
+mod summary;
