@@ -16,7 +16,8 @@ impl Names {
         let is_usable = plain != "gen" && syn::parse_str::<Ident>(&plain).is_ok();
         let base = if is_usable { plain } else { format!("_{plain}") };
         let mut candidates = std::iter::once(base.clone()).chain((2..).map(|n| format!("{base}_{n}")));
-        let unused = candidates.find(|candidate| self.0.insert(candidate.clone())).expect("numbers do not run out");
+        let unused =
+            candidates.find(|candidate| self.0.insert(candidate.clone())).expect("numbers do not run out");
         Ident::new(&unused, proc_macro2::Span::call_site())
     }
 }

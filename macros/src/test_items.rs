@@ -56,7 +56,9 @@ impl Selection {
     fn from_environment() -> syn::Result<Self> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let parse = |value: String| {
-            value.parse().map_err(|_| crate::error(format!("LANEBENCH_MAX_FLOPS is `{value}`; write a number, such as 5e6")))
+            value.parse().map_err(|_| {
+                crate::error(format!("LANEBENCH_MAX_FLOPS is `{value}`; write a number, such as 5e6"))
+            })
         };
         Ok(Self {
             large: variable("LANEBENCH_LARGE").is_some_and(|value| value != "0" && value != "false"),

@@ -142,6 +142,11 @@ pub trait Kernel {
         None
     }
 
+    /// The peak working memory of the last run, prepared weights aside, if the kernel keeps count.
+    fn scratch_bytes(&self) -> Option<usize> {
+        None
+    }
+
     /// Copies new weights, unchanged, into a library's own storage, as reading a model does. It is not timed.
     fn load(&mut self, _weights: &Inputs) -> Result<(), KernelError> {
         Ok(())

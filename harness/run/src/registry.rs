@@ -19,10 +19,12 @@ impl Registry {
 
     /// The solution called `name`. The error lists the choices.
     pub fn find(&self, name: &str) -> Result<&dyn Solution, String> {
-        self.solutions.iter().map(Box::as_ref).find(|solution| solution.info().name == name).ok_or_else(|| {
-            let names: Vec<String> = self.solutions.iter().map(|solution| solution.info().name).collect();
-            format!("no solution is named `{name}`; this build has {}", names.join(", "))
-        })
+        self.solutions.iter().map(Box::as_ref).find(|solution| solution.info().name == name).ok_or_else(
+            || {
+                let names: Vec<String> = self.solutions.iter().map(|solution| solution.info().name).collect();
+                format!("no solution is named `{name}`; this build has {}", names.join(", "))
+            },
+        )
     }
 
     /// The solutions in `names`, in the registry's order; with no names, all that run by default.
@@ -38,7 +40,8 @@ impl Registry {
     /// As [`Registry::select`], but the reference is not checked against itself unless it is named.
     pub fn select_for_test(&self, names: &[String]) -> Result<Vec<&dyn Solution>, String> {
         let mut solutions = self.select(names)?;
-        solutions.retain(|solution| !names.is_empty() || solution.info().role != lanebench_ops::Role::Reference);
+        solutions
+            .retain(|solution| !names.is_empty() || solution.info().role != lanebench_ops::Role::Reference);
         Ok(solutions)
     }
 }

@@ -37,8 +37,10 @@ pub fn test_workload(registry: &Registry, test: &str, case: &CaseText) {
     let case = Case::parse(case).unwrap_or_else(|errors| panic!("{errors}"));
     let problem = Problem::new(&case).unwrap_or_else(|reason| panic!("unsupported: {reason}"));
     lanebench_ops::cpu::features().unwrap_or_else(|error| panic!("{error}"));
-    let names: Vec<String> = variable("LANEBENCH_SOLUTION").split_terminator(',').map(|name| name.trim().into()).collect();
-    let solutions = registry.select_for_test(&names).unwrap_or_else(|error| panic!("LANEBENCH_SOLUTION: {error}"));
+    let names: Vec<String> =
+        variable("LANEBENCH_SOLUTION").split_terminator(',').map(|name| name.trim().into()).collect();
+    let solutions =
+        registry.select_for_test(&names).unwrap_or_else(|error| panic!("LANEBENCH_SOLUTION: {error}"));
     let seed = match variable("LANEBENCH_SEED").as_str() {
         "" => 0,
         seed => seed.parse().unwrap_or_else(|_| panic!("LANEBENCH_SEED is `{seed}`; write a whole number")),
@@ -47,14 +49,20 @@ pub fn test_workload(registry: &Registry, test: &str, case: &CaseText) {
 
     let (mut passed, mut failures) = (0, Vec::new());
     let checker = Checker::new(&problem, &*registry.reference, seed);
-    check_solutions(&checker, &Launcher::test(test), &solutions, &Protocol::ALL, |name, protocol, verdict| {
-        println!("{name} {protocol}: {verdict}");
-        match verdict.status {
-            Status::Exact | Status::Bounded => passed += 1,
-            Status::Unsupported => {}
-            Status::Wrong | Status::Failed => failures.extend(verdict.error.map(|error| error.message)),
-        }
-    });
+    check_solutions(
+        &checker,
+        &Launcher::test(test),
+        &solutions,
+        &Protocol::ALL,
+        |name, protocol, verdict| {
+            println!("{name} {protocol}: {verdict}");
+            match verdict.status {
+                Status::Exact | Status::Bounded => passed += 1,
+                Status::Unsupported => {}
+                Status::Wrong | Status::Failed => failures.extend(verdict.error.map(|error| error.message)),
+            }
+        },
+    );
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
     assert!(passed > 0, "no solution supports {} here, so nothing was checked", case.id());
 }

@@ -30,11 +30,15 @@ impl Output<'_> {
         }
         let (actual, wanted) = (self.actual.to_f64(), expected.to_f64());
         // Every float widens exactly, but a 64-bit integer does not.
-        let differs = |i: usize| if is_float { actual[i] != wanted[i] } else { bits(self.actual, i) != bits(expected, i) };
+        let differs = |i: usize| {
+            if is_float { actual[i] != wanted[i] } else { bits(self.actual, i) != bits(expected, i) }
+        };
         let wrong: Vec<usize> = (0..actual.len()).filter(|&i| differs(i)).collect();
         match wrong.first() {
             None => Ok(()),
-            Some(&first) => Err(self.describe(&wrong, &actual, &format!("{} ({})", wanted[first], hex(expected, first)))),
+            Some(&first) => {
+                Err(self.describe(&wrong, &actual, &format!("{} ({})", wanted[first], hex(expected, first))))
+            }
         }
     }
 
@@ -122,7 +126,10 @@ mod tests {
             tensor
         });
         let output = Output { spec: &spec, axes: &["N".into()], actual: &actual, poison: 0xff };
-        (output.equals(&expected).is_ok(), output.is_close(&expected.to_f64(), Tolerance::of(Dtype::F32)).is_ok())
+        (
+            output.equals(&expected).is_ok(),
+            output.is_close(&expected.to_f64(), Tolerance::of(Dtype::F32)).is_ok(),
+        )
     }
 
     #[test]

@@ -75,7 +75,13 @@ impl<'a> Checker<'a> {
     }
 
     /// What a solution writes for the first run of `pass`, right or wrong.
-    pub fn outputs(&self, worker: &mut Worker, solution: &str, protocol: Protocol, pass: Pass) -> Result<Tensors, Failure> {
+    pub fn outputs(
+        &self,
+        worker: &mut Worker,
+        solution: &str,
+        protocol: Protocol,
+        pass: Pass,
+    ) -> Result<Tensors, Failure> {
         let mut trial = Trial::bind(self, worker, solution, protocol)?;
         trial.stage(if pass == Pass::Exact { Run::Exact } else { Run::Real }, Placement::Start, true)?;
         trial.worker.run()?;
@@ -90,7 +96,16 @@ impl<'a> Checker<'a> {
     fn verdict(&self, error: Option<Failure>) -> Verdict {
         let status = error.as_ref().map_or(Status::Exact, Status::of);
         let seed = self.seed;
-        Verdict { status, seed, algorithm: None, bound: None, largest_error: None, rms_error: None, sve_bits: None, error }
+        Verdict {
+            status,
+            seed,
+            algorithm: None,
+            bound: None,
+            largest_error: None,
+            rms_error: None,
+            sve_bits: None,
+            error,
+        }
     }
 
     fn conclude(
@@ -130,7 +145,8 @@ impl<'a> Checker<'a> {
     fn data(&self, run: Run) -> Result<(Cow<'_, Tensors>, &Expected), Failure> {
         self.oracle.get(run).ok_or_else(|| Failure {
             class: ErrorClass::Configuration,
-            message: "the output does not depend on the inputs that were drawn, so a wrong kernel would pass".into(),
+            message: "the output does not depend on the inputs that were drawn, so a wrong kernel would pass"
+                .into(),
         })
     }
 
@@ -151,7 +167,10 @@ impl<'a> Checker<'a> {
             match expected {
                 Expected::Bits(expected) => output.equals(&expected.0[slot])?,
                 Expected::Values(expected) => {
-                    let tolerance = bound.map_or_else(|| self.problem.contract().tolerance(spec.dtype), |bound| bound.tolerance);
+                    let tolerance = bound.map_or_else(
+                        || self.problem.contract().tolerance(spec.dtype),
+                        |bound| bound.tolerance,
+                    );
                     let Errors { rms, max } = output.is_close(&expected[slot], tolerance)?;
                     let so_far: Errors = worst.unwrap_or_default();
                     worst = Some(Errors { rms: rms.max(so_far.rms), max: max.max(so_far.max) });
@@ -168,13 +187,20 @@ impl<'a> Checker<'a> {
         }
         let outputs: u64 = self.problem.case.outputs.iter().map(|output| output.elements() as u64).sum();
         let needed = 3 * self.problem.case.bytes() + 32 * outputs;
-        let mut system = sysinfo::System::new();
+        let Ok(mut system) = sysinfo::System::new() else { return Ok(()) };
         system.refresh_memory();
-        let available = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.available_memory());
+        let available = system
+            .cgroup_limits()
+            .map_or(u64::MAX, |limits| limits.total_memory)
+            .min(system.available_memory());
         if needed <= available {
             return Ok(());
         }
-        let message = format!("checking it needs about {} MiB, and {} MiB are available", needed >> 20, available >> 20);
+        let message = format!(
+            "checking it needs about {} MiB, and {} MiB are available",
+            needed >> 20,
+            available >> 20
+        );
         Err(Failure { class: ErrorClass::Configuration, message })
     }
 }
@@ -192,7 +218,12 @@ struct Trial<'t> {
 }
 
 impl<'t> Trial<'t> {
-    fn bind(checker: &'t Checker, worker: &'t mut Worker, solution: &str, protocol: Protocol) -> Result<Self, Failure> {
+    fn bind(
+        checker: &'t Checker,
+        worker: &'t mut Worker,
+        solution: &str,
+        protocol: Protocol,
+    ) -> Result<Self, Failure> {
         checker.require_memory()?;
         worker.bind(&checker.problem.case, solution, protocol)?;
         Ok(Self { checker, worker, run: Run::Exact, prepared: None, bound: None, errors: None })
@@ -240,13 +271,20 @@ impl<'t> Trial<'t> {
         if judged.is_err() && self.bound.is_none() {
             self.bound = self.prepared.as_ref().and_then(|prepared| prepared.bound.clone());
             if self.bound.is_some() {
-                judged = if run == Run::Real { checker.judge(run, &outputs, self.bound.as_ref()) } else { Ok(None) };
+                judged = if run == Run::Real {
+                    checker.judge(run, &outputs, self.bound.as_ref())
+                } else {
+                    Ok(None)
+                };
             }
         }
-        let is_replay = || run.first().is_some_and(|first| checker.judge(first, &outputs, self.bound.as_ref()).is_ok());
+        let is_replay =
+            || run.first().is_some_and(|first| checker.judge(first, &outputs, self.bound.as_ref()).is_ok());
         match judged {
             Ok(errors) => self.errors = errors.or(self.errors),
-            Err(message) if is_replay() => return Err(wrong(format!("remembered its first answer, and so {message}"))),
+            Err(message) if is_replay() => {
+                return Err(wrong(format!("remembered its first answer, and so {message}")));
+            }
             Err(message) => return Err(wrong(message)),
         }
         Ok(())

@@ -46,7 +46,9 @@ pub enum Expected {
 impl Expected {
     /// Whether a kernel that writes zeros, or any one value, would pass.
     fn is_vacuous(&self) -> bool {
-        let is_flat = |values: &[f64]| values.iter().all(|&value| value == if values.len() == 1 { 0.0 } else { values[0] });
+        let is_flat = |values: &[f64]| {
+            values.iter().all(|&value| value == if values.len() == 1 { 0.0 } else { values[0] })
+        };
         match self {
             Self::Bits(outputs) => outputs.0.iter().any(|output| is_flat(&output.to_f64())),
             Self::Values(outputs) => outputs.iter().any(|output| is_flat(output)),

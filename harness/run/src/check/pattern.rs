@@ -30,7 +30,9 @@ pub fn describe(wrong: &[usize], shape: &[usize], axes: &[String]) -> Option<Str
     let in_plane = |period: usize| BTreeSet::from_iter(wrong.iter().map(|index| index % period));
     let words = on_border(&in_plane(plane), shape)
         .or_else(|| tail(&in_plane(count), count).map(|length| format!("in the last {length} elements")))
-        .or_else(|| tail(&in_plane(plane), plane).map(|length| format!("in the last {length} elements of a plane")))
+        .or_else(|| {
+            tail(&in_plane(plane), plane).map(|length| format!("in the last {length} elements of a plane"))
+        })
         .or_else(|| lane(&in_plane(count)))
         .or_else(|| lane(&in_plane(plane)))?;
     Some(format!("all {words}"))
@@ -61,16 +63,20 @@ fn tail(positions: &BTreeSet<usize>, size: usize) -> Option<usize> {
 fn lane(positions: &BTreeSet<usize>) -> Option<String> {
     let first = *positions.first().filter(|_| positions.len() > 1)?;
     let periods = [(16, "sixteenth"), (8, "eighth"), (4, "fourth"), (2, "second")];
-    let (period, ordinal) = periods.into_iter().find(|(period, _)| positions.iter().all(|at| at % period == first % period))?;
+    let (period, ordinal) =
+        periods.into_iter().find(|(period, _)| positions.iter().all(|at| at % period == first % period))?;
     Some(format!("in every {ordinal} lane, from lane {}", first % period))
 }
 
 fn on_border(in_plane: &BTreeSet<usize>, shape: &[usize]) -> Option<String> {
     let [.., height, width] = *shape else { return None };
-    let depth_of = |at: &usize| (at / width).min(height - 1 - at / width).min(at % width).min(width - 1 - at % width) + 1;
+    let depth_of = |at: &usize| {
+        (at / width).min(height - 1 - at / width).min(at % width).min(width - 1 - at % width) + 1
+    };
     let depth = in_plane.iter().map(depth_of).max()?;
     // A few errors in the last row are a tail, not a border.
-    (2 * depth < height.min(width) && *in_plane.first()? < width).then(|| format!("on the border, {depth} deep"))
+    (2 * depth < height.min(width) && *in_plane.first()? < width)
+        .then(|| format!("on the border, {depth} deep"))
 }
 
 #[cfg(test)]
@@ -89,7 +95,10 @@ mod tests {
         assert_eq!(pattern(|c, _, _| c == 1).unwrap(), "all in position 1 of `C`");
         assert_eq!(pattern(|_, y, x| y % 6 == 0 || x % 8 == 0).unwrap(), "all on the border, 1 deep");
         assert_eq!(pattern(|_, _, x| x % 4 == 3).unwrap(), "all in every fourth lane, from lane 3 along `W`");
-        assert_eq!(pattern(|c, y, x| (c * 63 + y * 9 + x) % 4 == 1).unwrap(), "all in every fourth lane, from lane 1");
+        assert_eq!(
+            pattern(|c, y, x| (c * 63 + y * 9 + x) % 4 == 1).unwrap(),
+            "all in every fourth lane, from lane 1"
+        );
         assert_eq!(pattern(|_, _, _| true), None);
     }
 }

@@ -30,8 +30,15 @@ impl Repeat {
                     (_, true) => &["cargo", "run", "--"],
                     _ => &["lanebench"],
                 };
-                let words = program.iter().chain(&["test", "--solution"]).copied().chain([solution]).map(String::from);
-                words.chain(suite.iter().flat_map(|suite| ["--suite".into(), suite.display().to_string()])).collect()
+                let words = program
+                    .iter()
+                    .chain(&["test", "--solution"])
+                    .copied()
+                    .chain([solution])
+                    .map(String::from);
+                words
+                    .chain(suite.iter().flat_map(|suite| ["--suite".into(), suite.display().to_string()]))
+                    .collect()
             }
         };
         let filter = format!("^{}$", regex::escape(id));
@@ -40,7 +47,8 @@ impl Repeat {
         // Ids and paths have no NUL, which is all that cannot be quoted.
         let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
         let variables = ["QEMU_CPU", "LANEBENCH_ISA", "LANEBENCH_ALGORITHM"].into_iter();
-        let variables = variables.filter_map(|name| Some(format!("{name}={}", quote(&std::env::var(name).ok()?))));
+        let variables =
+            variables.filter_map(|name| Some(format!("{name}={}", quote(&std::env::var(name).ok()?))));
         variables.chain(words.iter().map(|word| quote(word))).collect::<Vec<_>>().join(" ")
     }
 }

@@ -48,7 +48,8 @@ impl Worker {
     pub(crate) fn bind(&mut self, case: &Case, solution: &str, protocol: Protocol) -> Result<(), Failure> {
         if self.process.is_none() {
             let program = self.launcher.command[0].display();
-            let cannot_start = |error| failure(ErrorClass::Backend, format!("could not start {program}: {error}"));
+            let cannot_start =
+                |error| failure(ErrorClass::Backend, format!("could not start {program}: {error}"));
             self.process = Some(Process::start(&self.launcher).map_err(cannot_start)?);
         }
         self.case = Some(case.clone());
@@ -107,20 +108,32 @@ impl Worker {
     }
 
     fn ask(&mut self, request: &Request, payload: &[u8]) -> Result<Reply, Failure> {
-        match self.talk(|process| process.channel.send(request, payload).and_then(|()| process.channel.receive()))? {
+        match self
+            .talk(|process| process.channel.send(request, payload).and_then(|()| process.channel.receive()))?
+        {
             Reply::Unsupported(reason) => Err(failure(ErrorClass::Configuration, reason)),
-            Reply::Error(message) => Err(failure(ErrorClass::Runtime, format!("returned an error: {message}"))),
-            Reply::Fault { address } => Err(self.explain_fault(address).unwrap_or_else(|| self.post_mortem(Some(address)))),
+            Reply::Error(message) => {
+                Err(failure(ErrorClass::Runtime, format!("returned an error: {message}")))
+            }
+            Reply::Fault { address } => {
+                Err(self.explain_fault(address).unwrap_or_else(|| self.post_mortem(Some(address))))
+            }
             reply => Ok(reply),
         }
     }
 
     fn talk<T>(&mut self, exchange: impl FnOnce(&mut Process) -> io::Result<T>) -> Result<T, Failure> {
-        let process = self.process.as_mut().ok_or_else(|| failure(ErrorClass::Runtime, "has no running worker".into()))?;
+        let process = self
+            .process
+            .as_mut()
+            .ok_or_else(|| failure(ErrorClass::Runtime, "has no running worker".into()))?;
         exchange(process).map_err(|error| match error.kind() {
             io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
                 self.process = None;
-                failure(ErrorClass::Timeout, format!("gave no answer within {:?}, and was killed", self.launcher.timeout))
+                failure(
+                    ErrorClass::Timeout,
+                    format!("gave no answer within {:?}, and was killed", self.launcher.timeout),
+                )
             }
             io::ErrorKind::InvalidData => self.out_of_turn(),
             _ => self.post_mortem(None),
@@ -146,8 +159,11 @@ impl Worker {
     /// Names the buffer that `address` is in, or whose guard it is in.
     fn explain_fault(&mut self, address: usize) -> Option<Failure> {
         let case = self.case.as_ref()?;
-        let buffers = self.addresses.iter().flat_map(|set| set.iter().zip(case.inputs.iter().chain(&case.outputs)));
-        let distance = |start: usize, bytes: usize| start.saturating_sub(address).max(address.saturating_sub(start + bytes));
+        let buffers =
+            self.addresses.iter().flat_map(|set| set.iter().zip(case.inputs.iter().chain(&case.outputs)));
+        let distance = |start: usize, bytes: usize| {
+            start.saturating_sub(address).max(address.saturating_sub(start + bytes))
+        };
         let (&start, spec) = buffers.min_by_key(|(start, spec)| distance(**start, spec.bytes()))?;
         if distance(start, spec.bytes()) > GUARD_BYTES {
             return None;
@@ -157,7 +173,9 @@ impl Worker {
         let message = match element {
             ..0 => format!("read or wrote out of bounds, before the start of `{name}`, at element {element}"),
             _ if element < count as i64 => format!("changed its input `{name}`, at element {element}"),
-            _ => format!("read or wrote out of bounds, past the end of `{name}`, at element {element} of {count}"),
+            _ => format!(
+                "read or wrote out of bounds, past the end of `{name}`, at element {element} of {count}"
+            ),
         };
         self.process = None;
         Some(failure(ErrorClass::Validation, message))

@@ -75,7 +75,11 @@ extern "C" fn report_fault(_: i32, info: *mut libc::siginfo_t, _: *mut libc::c_v
     // SAFETY: the system passes a valid `siginfo_t`; `write` is async-signal-safe and reads only the line.
     unsafe {
         if writeln!(line, r#"{{"Fault":{{"address":{}}}}}"#, (*info).si_addr().addr()).is_ok() {
-            libc::write(FAULT_SOCKET.load(Ordering::Relaxed), line.get_ref().as_ptr().cast(), line.position() as usize);
+            libc::write(
+                FAULT_SOCKET.load(Ordering::Relaxed),
+                line.get_ref().as_ptr().cast(),
+                line.position() as usize,
+            );
         }
     }
 }

@@ -34,14 +34,18 @@ impl Launcher {
         if !launcher.command.is_empty() {
             launcher.timeout *= Self::EMULATION_SLOWDOWN;
         }
-        launcher.command.push(std::env::current_exe().expect("the system knows this executable's path").into());
+        launcher
+            .command
+            .push(std::env::current_exe().expect("the system knows this executable's path").into());
         launcher
     }
 
     /// This test executable, running only the test whose full name is `name`.
     pub fn test(name: &str) -> Self {
         let mut launcher = Self::current();
-        launcher.command.extend([name, "--exact", "--include-ignored", "--nocapture", "--test-threads=1"].map(Into::into));
+        launcher.command.extend(
+            [name, "--exact", "--include-ignored", "--nocapture", "--test-threads=1"].map(Into::into),
+        );
         launcher
     }
 

@@ -53,11 +53,18 @@ impl Process {
         let early = self.stderr.recv_timeout(GRACE);
         let status = self.kill();
         let stderr = early.or_else(|_| self.stderr.recv_timeout(GRACE)).unwrap_or_default();
-        let ending = match (status.and_then(|status| status.code()), status.and_then(|status| status.signal())) {
-            (Some(code), _) => format!("exited with status {code} before it answered"),
-            (_, Some(libc::SIGILL)) => "crashed on an illegal instruction (SIGILL): it needs a feature that this CPU lacks".into(),
-            _ => format!("crashed ({})", status.map_or("cause unknown".into(), |status| status.to_string())),
-        };
+        let ending =
+            match (status.and_then(|status| status.code()), status.and_then(|status| status.signal())) {
+                (Some(code), _) => format!("exited with status {code} before it answered"),
+                (_, Some(libc::SIGILL)) => {
+                    "crashed on an illegal instruction (SIGILL): it needs a feature that this CPU lacks"
+                        .into()
+                }
+                _ => format!(
+                    "crashed ({})",
+                    status.map_or("cause unknown".into(), |status| status.to_string())
+                ),
+            };
         (ending, String::from_utf8_lossy(&stderr).trim().into())
     }
 

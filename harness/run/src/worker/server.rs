@@ -5,7 +5,9 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use lanebench_ops::{Case, CaseText, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec};
+use lanebench_ops::{
+    Case, CaseText, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec,
+};
 
 use super::calls::{call, marked_call, raise_inexact_flag};
 use super::guard::{self, Guarded};
@@ -61,13 +63,29 @@ struct Bench {
 }
 
 impl Bench {
-    fn bind(registry: &Registry, case: &CaseText, solution: &str, protocol: Protocol) -> Result<Self, String> {
+    fn bind(
+        registry: &Registry,
+        case: &CaseText,
+        solution: &str,
+        protocol: Protocol,
+    ) -> Result<Self, String> {
         let case = Case::parse(case).map_err(|errors| errors.to_string())?;
         let problem = Problem::new(&case).map_err(|reason| reason.0)?;
         let solution = registry.find(solution)?;
-        let kernel = solution.available().and_then(|()| solution.bind(&problem, protocol)).map_err(|reason| reason.0)?;
+        let kernel = solution
+            .available()
+            .and_then(|()| solution.bind(&problem, protocol))
+            .map_err(|reason| reason.0)?;
         let weights = problem.contract().weights();
-        Ok(Self { kernel, protocol, case, weights, inputs: Vec::new(), outputs: Vec::new(), is_pinned: false })
+        Ok(Self {
+            kernel,
+            protocol,
+            case,
+            weights,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            is_pinned: false,
+        })
     }
 
     fn answer(&mut self, request: Request, channel: &mut Channel) -> io::Result<()> {
@@ -81,7 +99,9 @@ impl Bench {
                 self.outputs.iter_mut().flatten().for_each(|output| output.bytes_mut().fill(byte));
                 Ok(Reply::Done)
             }
-            Request::Read { set, slot } => return channel.send(&Reply::Done, self.outputs[set][slot].bytes()),
+            Request::Read { set, slot } => {
+                return channel.send(&Reply::Done, self.outputs[set][slot].bytes());
+            }
             request => self.use_kernel(request),
         };
         channel.send(&result.unwrap_or_else(|error| Reply::Error(error.0)), &[])

@@ -43,16 +43,24 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     Done,
-    Ready { sve_bits: Option<usize> },
+    Ready {
+        sve_bits: Option<usize>,
+    },
     /// Where each set's inputs, then its outputs, begin.
-    Placed { addresses: Vec<Vec<usize>> },
+    Placed {
+        addresses: Vec<Vec<usize>>,
+    },
     Prepared(Prepared),
-    Timed { nanoseconds: u64 },
+    Timed {
+        nanoseconds: u64,
+    },
     Unsupported(String),
     /// The kernel returned an error.
     Error(String),
     /// The worker's last words, from its signal handler.
-    Fault { address: usize },
+    Fault {
+        address: usize,
+    },
 }
 
 /// What a kernel says of itself once it has seen its weights.
