@@ -4,7 +4,17 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use sha2::{Digest, Sha256};
+
 use crate::{Error, Result};
+
+/// How the name of a file starts while it is being written.
+pub(crate) const TEMPORARY_PREFIX: &str = ".tmp";
+
+/// The SHA-256 of `bytes`, in hexadecimal.
+pub fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
 
 /// Reads a UTF-8 file, without its byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -21,7 +31,9 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::R
     let attempt = || -> io::Result<()> {
         fs::create_dir_all(folder)?;
         // `make_in` gives the usual permissions; a plain temporary file is private to its owner.
-        let file = tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
+        let file = tempfile::Builder::new()
+            .prefix(TEMPORARY_PREFIX)
+            .make_in(folder, |name| fs::File::create_new(name))?;
         let mut buffered = BufWriter::with_capacity(1 << 16, file.as_file());
         write(&mut buffered)?;
         buffered.into_inner()?.sync_all()?;

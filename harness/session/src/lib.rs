@@ -1,13 +1,19 @@
 //! Stores, compares and presents lanebench results.
 
+mod clock;
+pub mod config;
+pub mod criterion;
 mod error;
 pub mod files;
 pub mod plot;
+pub mod record;
 pub mod report;
 pub mod schema;
+pub mod statistics;
 mod store;
 pub mod summary;
 pub mod table;
 
+pub use clock::{Clock, ScriptedClock, SystemClock};
 pub use error::{Error, Result};
 pub use store::Store;

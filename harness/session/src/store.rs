@@ -1,11 +1,13 @@
 //! The directory of sessions.
 
-use std::fs;
-use std::io::ErrorKind;
+use std::fs::{self, File, TryLockError};
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::thread;
 
-use crate::schema::BenchmarkSession;
-use crate::{Error, Result};
+use crate::record::{self, JOURNAL, Journal, SESSION};
+use crate::schema::{BenchmarkSession, SessionStatus, Timestamp};
+use crate::{Clock, Error, Result, criterion};
 
 /// A directory that holds one directory per session.
 #[derive(Clone, Debug)]
@@ -19,28 +21,115 @@ impl Store {
         Self { root: root.into() }
     }
 
+    /// Where the session `id` is, or would be.
+    pub fn directory(&self, id: &str) -> PathBuf {
+        self.root.join(id)
+    }
+
+    /// Whether there is a session called `id`, finalized or not.
+    pub fn contains(&self, id: &str) -> bool {
+        self.is_finalized(id) || self.directory(id).join(JOURNAL).is_file()
+    }
+
+    /// Whether the session `id` is finalized, and so will never change.
+    pub fn is_finalized(&self, id: &str) -> bool {
+        self.directory(id).join(SESSION).is_file()
+    }
+
     /// The ids of all sessions, oldest first.
     pub fn ids(&self) -> Result<Vec<String>> {
         let entries = match fs::read_dir(&self.root) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.map_err(Error::at(&self.root))?,
         };
-        let mut ids: Vec<_> =
-            entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        ids.sort();
+        let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        let mut ids = Vec::from_iter(names.filter(|id| self.contains(id)));
+        ids.sort_by_cached_key(|id| (self.created_at(id), id.clone()));
         Ok(ids)
     }
 
-    /// Loads a session by its id, directory or file.
+    /// Both files give the time in their first bytes, so listing reads no more than those.
+    fn created_at(&self, id: &str) -> Option<Timestamp> {
+        let file =
+            [SESSION, JOURNAL].iter().find_map(|name| File::open(self.directory(id).join(name)).ok())?;
+        let mut start = Vec::new();
+        file.take(512).read_to_end(&mut start).ok()?;
+        String::from_utf8_lossy(&start)
+            .split('"')
+            .skip_while(|&text| text != "created_at")
+            .nth(2)?
+            .parse()
+            .ok()
+    }
+
+    /// Loads a session by its id, directory or file, and verifies its checksum.
+    /// One that is not finalized is read from its journal, and has the status `running`.
     pub fn load(&self, name: impl AsRef<Path>) -> Result<BenchmarkSession> {
         let name = name.as_ref();
-        let path = if name.exists() { name.to_owned() } else { self.root.join(name) };
-        BenchmarkSession::read(&if path.is_dir() { path.join("session.json") } else { path })
+        let id = name.to_str().filter(|id| self.contains(id));
+        let path = id.map_or(name.to_owned(), |id| self.directory(id));
+        if !path.exists() {
+            let problem = format!("no such file, and no such session in {}", self.root.display());
+            return Err(Error::invalid(name, format!("{problem}; `lanebench history` lists them")));
+        }
+        if path.join(JOURNAL).is_file() && !path.join(SESSION).exists() {
+            let session = Journal::read(&path.join(JOURNAL))?.assemble();
+            return Ok(BenchmarkSession { status: SessionStatus::Running, ..session });
+        }
+        let path = if path.is_dir() { path.join(SESSION) } else { path };
+        let text = fs::read_to_string(&path).map_err(Error::at(&path))?;
+        thread::scope(|scope| {
+            let verified = scope.spawn(|| record::verify(&path, text.as_bytes()));
+            let session = BenchmarkSession::parse(text.trim_start_matches('\u{feff}'), &path)?;
+            verified.join().expect("hashing does not panic").map(|()| session)
+        })
     }
 
     /// Loads the newest session.
     pub fn latest(&self) -> Result<BenchmarkSession> {
         let missing = || Error::invalid(&self.root, "there are no sessions yet; run `cargo bench` first");
         self.load(self.ids()?.pop().ok_or_else(missing)?)
+    }
+
+    /// Finalizes a session that was cut short. Finished results are kept, and the one in flight fails.
+    pub fn collect(&self, id: &str, clock: &dyn Clock) -> Result<BenchmarkSession> {
+        let _lock = self.lock()?;
+        let directory = self.directory(id);
+        if self.is_finalized(id) {
+            return Err(Error::invalid(directory, "this session is finalized already"));
+        }
+        record::finalize(&directory, Journal::read(&directory.join(JOURNAL))?, clock)
+    }
+
+    /// Stores a session made from the Criterion directory `home`: from its last run if `baseline`
+    /// is `new`, else from that saved baseline. `id` may be empty.
+    pub fn import(
+        &self,
+        home: &Path,
+        baseline: &str,
+        id: &str,
+        clock: &dyn Clock,
+    ) -> Result<BenchmarkSession> {
+        let Journal { session, entries, ending, .. } = criterion::journal(home, baseline)?;
+        let mut recorder =
+            self.begin(BenchmarkSession { session_id: id.into(), ..session }, Vec::new(), clock)?;
+        for entry in entries {
+            recorder.record(entry.benchmark, entry.batches, entry.row.unwrap_or_default())?;
+        }
+        recorder.finish(ending.unwrap_or_default(), clock)
+    }
+
+    /// Claims the machine for timing, until the returned file is dropped or the process ends.
+    pub fn lock(&self) -> Result<File> {
+        let path = self.root.join(".lock");
+        let file =
+            fs::create_dir_all(&self.root).and_then(|()| File::create(&path)).map_err(Error::at(&path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::WouldBlock) => {
+                Err(Error::invalid(&self.root, "another run is using this store; wait until it ends"))
+            }
+            Err(TryLockError::Error(cause)) => Err(Error::Storage { path, cause }),
+        }
     }
 }

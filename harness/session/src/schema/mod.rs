@@ -57,5 +57,7 @@ display_as_stored!(
     Outcome,
     Severity,
     SourceKind,
-    MetricKind
+    MetricKind,
+    Profiler,
+    ReportFormat
 );

@@ -238,6 +238,15 @@ impl BenchmarkSession {
     }
 }
 
+impl ModelInfo {
+    /// The batch axis `N` of an operator on images, else 1. Elsewhere `N` is a width or a length.
+    pub fn batch_size(&self) -> i64 {
+        let WorkloadMetadata { op_type, constant_axes, variable_axes, .. } = &self.metadata;
+        let batch = variable_axes.get("N").or(constant_axes.get("N"));
+        batch.filter(|_| op_type.contains("conv") || op_type.contains("pool")).copied().unwrap_or(1)
+    }
+}
+
 impl Diagnostic {
     /// A diagnostic about the whole session.
     pub fn new(

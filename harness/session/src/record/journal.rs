@@ -1,0 +1,80 @@
+//! A journal's events, folded into what is known of each benchmark.
+
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{Batch, Benchmark, Ending, Event, Row};
+use crate::schema::{BenchmarkSession, Phase, SCHEMA_VERSION};
+use crate::{Error, Result};
+
+/// The journal's name within a session's directory.
+pub const JOURNAL: &str = "journal.jsonl";
+
+/// Everything that a run has recorded so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Journal {
+    /// The pending record: a session without results.
+    pub session: BenchmarkSession,
+    pub planned: Vec<Benchmark>,
+    /// The benchmarks that were started, in order.
+    pub entries: Vec<Entry>,
+    /// `None` while it runs, or after a kill.
+    pub ending: Option<Ending>,
+}
+
+/// One benchmark that was started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub benchmark: Benchmark,
+    #[serde(skip)]
+    pub batches: Vec<Batch>,
+    /// `None` while it is in flight.
+    pub row: Option<Row>,
+}
+
+impl Journal {
+    /// Replays the file at `path`, without a last line that was cut short.
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = fs::read(path).map_err(Error::at(path))?;
+        bytes.truncate(bytes.iter().rposition(|&byte| byte == b'\n').unwrap_or(0));
+        let text = String::from_utf8(bytes).map_err(|error| Error::invalid(path, error))?;
+        let mut journal = Self::default();
+        for (number, line) in (1..).zip(text.lines()) {
+            let event = serde_json::from_str(line);
+            journal.apply(event.map_err(|error| Error::invalid(path, format!("line {number}: {error}")))?);
+        }
+        if journal.session.schema_version != SCHEMA_VERSION {
+            return Err(Error::invalid(
+                path,
+                format!("its first line is not a version {SCHEMA_VERSION} plan"),
+            ));
+        }
+        Ok(journal)
+    }
+
+    pub(super) fn apply(&mut self, event: Event) {
+        match (event, self.entries.last_mut()) {
+            (Event::Plan { session, benchmarks }, _) => (self.session, self.planned) = (*session, benchmarks),
+            (Event::Start(benchmark), _) => {
+                self.entries.push(Entry { benchmark, batches: Vec::new(), row: None })
+            }
+            (Event::Batch(batch), Some(entry)) => entry.batches.push(batch),
+            (Event::End(row), Some(entry)) => entry.row = Some(row),
+            (Event::Close(ending), _) => self.ending = Some(ending),
+            (Event::Batch(_) | Event::End(_), None) => {}
+        }
+    }
+}
+
+impl Entry {
+    /// The state of the lifecycle that it reached, once its batches have their phases.
+    pub(super) fn state(&self) -> &'static str {
+        match self.batches.last().and_then(|batch| batch.phase) {
+            None | Some(Phase::Calibration) => "prepared",
+            Some(Phase::Warmup) => "warming",
+            Some(Phase::Measurement | Phase::Cleanup) => "measuring",
+        }
+    }
+}

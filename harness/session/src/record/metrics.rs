@@ -1,0 +1,142 @@
+//! The metrics of a result, and the speed-ups between results.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::event::{Batch, Row};
+use super::profiles;
+use crate::schema::MetricKind::{Derived, Estimated};
+use crate::schema::*;
+use crate::statistics::mean;
+
+/// The metric that holds the time of a fixed loop, run beside the samples. It shows how fast the
+/// machine was just then.
+pub const GAUGE: &str = "machine_gauge_seconds";
+
+/// The metrics that lanebench itself records.
+pub const METRIC_NAMES: [&str; 20] = [
+    "latency_mean_seconds",
+    "throughput_iterations_per_second",
+    "latency_min_seconds",
+    "latency_max_seconds",
+    MEDIAN_LATENCY,
+    "latency_stdev_seconds",
+    "latency_p95_seconds",
+    "latency_p99_seconds",
+    "throughput_samples_per_second",
+    SPEEDUP,
+    "memory_mean_bytes",
+    "memory_max_bytes",
+    "cpu_utilization_mean_percent",
+    "cpu_utilization_max_percent",
+    "gpu_utilization_percent",
+    "cycles_per_call",
+    "instructions_per_call",
+    "estimated_flops_per_second",
+    ESTIMATED_CYCLES,
+    GAUGE,
+];
+
+const SPEEDUP: &str = "speedup_vs_baseline";
+const SOURCE: &str = "provider:lanebench";
+
+/// Each secondary latency: its metric, its statistic, and its display names for calls and for batches.
+const LATENCIES: [[&str; 4]; 6] = [
+    ["latency_min_seconds", "min_seconds", "Least latency", "Least batch mean"],
+    ["latency_max_seconds", "max_seconds", "Greatest latency", "Greatest batch mean"],
+    [MEDIAN_LATENCY, "median_seconds", "Median latency", "Median of batch means"],
+    ["latency_stdev_seconds", "stdev_seconds", "Deviation of latency", "Deviation of batch means"],
+    ["latency_p95_seconds", "p95_seconds", "P95 latency", "P95 of batch means"],
+    ["latency_p99_seconds", "p99_seconds", "P99 latency", "P99 of batch means"],
+];
+
+/// Fills in the metrics of a successful result, whose statistics are known.
+pub fn fill(result: &mut BenchmarkResult, session: &BenchmarkSession, row: &Row, samples: &[&Batch]) {
+    let workload = session.workload.get(result.key("workload"));
+    let mut metrics = Vec::with_capacity(METRIC_NAMES.len());
+    if let Some(mean) = result.statistic("mean_seconds") {
+        let rate = |kind, name, display, unit, work: f64| {
+            Metric::new(kind, name, display, unit, SOURCE, work / mean).higher_is_better()
+        };
+        metrics.push(Metric::new(Derived, "latency_mean_seconds", "Mean latency", "s", SOURCE, mean));
+        metrics.push(rate(Derived, "throughput_iterations_per_second", "Throughput", "calls/s", 1.0));
+        let batched = result.summary.basis == Some(Basis::BatchMean);
+        metrics.extend(LATENCIES.into_iter().filter_map(|[name, statistic, of_calls, of_batches]| {
+            let display = if batched { of_batches } else { of_calls };
+            let metric = Metric::new(Derived, name, display, "s", SOURCE, result.statistic(statistic)?);
+            Some(metric.assuming(batched.then_some("of batch means, which hide slow calls")))
+        }));
+        let batch_size = workload.map_or(1, ModelInfo::batch_size) as f64;
+        metrics.push(rate(Derived, "throughput_samples_per_second", "FPS", "samples/s", batch_size));
+        metrics.extend(workload.and_then(|workload| workload.flops_estimate).map(|flops| {
+            rate(Estimated, "estimated_flops_per_second", "Estimated FLOP/s", "FLOP/s", flops as f64)
+                .assuming(["the direct algorithm's operations, two per multiply-accumulate"])
+        }));
+        metrics.extend(profiles::metrics(session, samples, &row.diagnostics));
+    }
+    let primary = if metrics.is_empty() { row.metrics.len().min(1) } else { 2 };
+    metrics.extend_from_slice(&row.metrics);
+
+    for metric in metrics.iter_mut().filter(|metric| metric.kind != MetricKind::Unavailable) {
+        metric.precision = workload.map(|workload| workload.precision.clone());
+        if let Some(basis) = result.summary.basis {
+            metric.tags.insert("basis".into(), basis.to_string().into());
+            metric.tags.extend(session.hardware.simulator.iter().map(|_| ("emulated".into(), "true".into())));
+        }
+    }
+    result.secondary_metrics = metrics.split_off(primary);
+    metrics.shrink_to_fit();
+    result.primary_metrics = metrics;
+}
+
+/// Adds each result's speed-up over its workload's baseline, and their geometric means.
+pub fn add_speedups(session: &mut BenchmarkSession) {
+    let chosen = session.configuration.backend.baseline.as_deref();
+    let timed =
+        || session.results.iter().filter_map(|result| Some((result, result.statistic("mean_seconds")?)));
+    // Later passes fill only the gaps that earlier ones leave.
+    let mut baselines = HashMap::new();
+    for prefix in ["baseline-", "reference-"] {
+        for (result, seconds) in timed() {
+            let solution = result.key("backend");
+            if chosen.map_or(solution.starts_with(prefix), |chosen| solution == chosen) {
+                baselines
+                    .entry((result.key("workload"), result.key("protocol")))
+                    .or_insert((solution, seconds));
+            }
+        }
+    }
+
+    let speedup =
+        |name, display, value| Metric::new(Derived, name, display, "x", SOURCE, value).higher_is_better();
+    let mut logarithms = BTreeMap::<_, Vec<f64>>::new();
+    let speedups = Vec::from_iter(timed().map(|(result, seconds)| {
+        let unknown = speedup(SPEEDUP, "Speed-up", 1.0);
+        match baselines.get(&(result.key("workload"), result.key("protocol"))) {
+            _ if session.hardware.simulator.is_some() => {
+                unknown.unavailable("emulated times say nothing of speed")
+            }
+            None => unknown.unavailable("no baseline was timed"),
+            Some(&(baseline, baseline_seconds)) => {
+                let ratio = baseline_seconds / seconds;
+                let group = [result.key("backend"), result.key("protocol"), baseline];
+                logarithms.entry(group).or_default().push(ratio.ln());
+                let tags = BTreeMap::from([("baseline".into(), baseline.to_owned().into())]);
+                Metric { tags, ..speedup(SPEEDUP, "Speed-up", ratio) }
+            }
+        }
+    }));
+    logarithms.retain(|[solution, _, baseline], _| solution != baseline);
+    let means = Vec::from_iter(logarithms.into_iter().map(|([solution, protocol, baseline], logarithms)| {
+        let count = &*logarithms.len().to_string();
+        let tags = [("backend", solution), ("protocol", protocol), ("baseline", baseline), ("count", count)];
+        let tags = tags.into_iter().map(|(name, value)| (name.into(), value.to_owned().into())).collect();
+        Metric {
+            tags,
+            ..speedup("speedup_geometric_mean", "Geometric mean speed-up", mean(&logarithms).exp())
+        }
+    }));
+
+    session.metrics = means;
+    let timed = session.results.iter_mut().filter(|result| result.statistic("mean_seconds").is_some());
+    timed.zip(speedups).for_each(|(result, metric)| result.secondary_metrics.push(metric));
+}

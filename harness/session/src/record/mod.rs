@@ -1,0 +1,32 @@
+//! Writing a session: events go to a journal, which is then assembled and finalized.
+//!
+//! ```
+//! use lanebench_session::record::{Batch, Benchmark, Row};
+//! use lanebench_session::schema::{BenchmarkSession, SessionStatus};
+//! use lanebench_session::{Store, SystemClock};
+//!
+//! # let root = tempfile::tempdir().unwrap();
+//! let store = Store::new(root.path());
+//! let mut recorder = store.begin(BenchmarkSession::default(), Vec::new(), &SystemClock)?;
+//! let batch = Batch::measured(100, std::time::Duration::from_millis(2));
+//! recorder.record(Benchmark::new("relu/small", "mine", "steady"), [batch], Row::passed("exact"))?;
+//! let session = recorder.finish(Default::default(), &SystemClock)?;
+//! assert_eq!(session.status, SessionStatus::Completed);
+//! assert_eq!(session.results[0].statistic("mean_seconds"), Some(2e-5));
+//! # Ok::<(), lanebench_session::Error>(())
+//! ```
+
+mod assemble;
+mod event;
+mod finalize;
+mod journal;
+mod metrics;
+mod phases;
+mod profiles;
+mod recorder;
+
+pub use event::{Batch, Benchmark, Ending, Row};
+pub(crate) use finalize::{SESSION, finalize, verify};
+pub(crate) use journal::{Entry, JOURNAL, Journal};
+pub use metrics::{GAUGE, METRIC_NAMES};
+pub use recorder::Recorder;
