@@ -34,6 +34,11 @@ impl<'a> Reader<'a> {
             .map(|tensor| tensor.dtype)
     }
 
+    /// The type of the first output.
+    pub fn output_dtype(&self) -> Option<Dtype> {
+        self.case.outputs.first().map(|tensor| tensor.dtype)
+    }
+
     /// Whether the definition has the axis `name`.
     pub fn has_axis(&self, name: &str) -> bool {
         self.case.axes.contains_key(name)

@@ -1,29 +1,51 @@
 //! Convolution.
 
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 use lanebench_ops::{Conv, ConvShape, Inputs, Window};
 
 use crate::Real;
 use crate::activation::activate;
 
-/// Each output is summed over channels, then kernel rows, then kernel columns; the bias comes last.
+/// The bias is added to the finished sum.
 pub fn convolve<T: Real>(conv: &Conv, inputs: &Inputs, output: &mut [T]) {
-    let ConvShape { in_channels, out_channels, groups, rows, cols, .. } = conv.shape;
-    let (input, weight) = (inputs.get::<f32>(conv.input), inputs.get::<f32>(conv.weight));
+    sum_planes::<f32, T>(&conv.shape, inputs.get(conv.input), inputs.get(conv.weight), output);
+    add_bias_and_activate(conv, inputs, output);
+}
+
+pub fn add_bias_and_activate<T: Real>(conv: &Conv, inputs: &Inputs, output: &mut [T]) {
+    let ConvShape { out_channels, rows, cols, .. } = conv.shape;
+    for (index, plane) in output.chunks_mut(rows.output * cols.output).enumerate() {
+        let bias = conv.bias.map_or(0.0, |bias| inputs.get::<f32>(bias)[index % out_channels]);
+        for sum in plane {
+            *sum = activate(conv.activation, *sum + bias.into());
+        }
+    }
+}
+
+/// Each output is summed over channels, then kernel rows, then kernel columns.
+pub fn sum_planes<Operand: Copy, Sum>(
+    shape: &ConvShape,
+    input: &[Operand],
+    weight: &[Operand],
+    output: &mut [Sum],
+) where
+    Sum: Copy + num_traits::Num + From<Operand> + AddAssign,
+{
+    let ConvShape { in_channels, out_channels, groups, rows, cols, .. } = *shape;
     let (depth, area, taps) = (in_channels / groups, rows.input * cols.input, rows.kernel * cols.kernel);
     let (row_spans, col_spans) = (outputs_inside(&rows), outputs_inside(&cols));
 
     for (index, plane) in output.chunks_mut(rows.output * cols.output).enumerate() {
         let (image, filter) = (index / out_channels, index % out_channels);
         let first_channel = image * in_channels + filter / (out_channels / groups) * depth;
-        plane.fill(T::zero());
+        plane.fill(Sum::zero());
         for channel in 0..depth {
             let pixels = &input[(first_channel + channel) * area..][..area];
             let kernel = &weight[(filter * depth + channel) * taps..][..taps];
             for (i, ys) in row_spans.iter().enumerate() {
                 for (j, xs) in col_spans.iter().enumerate() {
-                    let tap: T = kernel[i * cols.kernel + j].into();
+                    let tap: Sum = kernel[i * cols.kernel + j].into();
                     for y in ys.clone() {
                         let row =
                             &pixels[(y * rows.stride + i * rows.dilation - rows.pad_before) * cols.input..];
@@ -34,10 +56,6 @@ pub fn convolve<T: Real>(conv: &Conv, inputs: &Inputs, output: &mut [T]) {
                     }
                 }
             }
-        }
-        let bias = conv.bias.map_or(0.0, |bias| inputs.get::<f32>(bias)[filter]);
-        for sum in plane {
-            *sum = activate(conv.activation, *sum + bias.into());
         }
     }
 }

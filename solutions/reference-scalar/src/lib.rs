@@ -4,6 +4,10 @@
 
 mod activation;
 mod conv;
+mod deconv;
+mod gemm;
+mod pool;
+mod quant;
 
 use lanebench_ops::{
     Info, Inputs, Kernel, KernelError, Op, Outputs, Problem, Protocol, Reference, Role, Solution, Unsupported,
@@ -20,6 +24,10 @@ impl Real for f64 {}
 fn compute(op: &Op, inputs: &Inputs, outputs: &mut Outputs) {
     match op {
         Op::Conv(op) => conv::convolve::<f32>(op, inputs, outputs.get(op.output)),
+        Op::Deconv(op) => deconv::deconvolve::<f32>(op, inputs, outputs.get(op.0.output)),
+        Op::Gemm(op) => gemm::multiply::<f32>(op, inputs, outputs.get(op.output)),
+        Op::Pool(op) => pool::pool::<f32>(op, inputs, outputs.get(op.output)),
+        Op::Quant(op) => quant::exact(op, inputs, outputs),
     }
 }
 
@@ -33,6 +41,10 @@ impl Reference for ReferenceScalar {
             problem.case.outputs.iter().map(|output| vec![0.0; output.elements()]).collect();
         match &problem.op {
             Op::Conv(op) => conv::convolve(op, inputs, &mut outputs[op.output.0]),
+            Op::Deconv(op) => deconv::deconvolve(op, inputs, &mut outputs[op.0.output.0]),
+            Op::Gemm(op) => gemm::multiply(op, inputs, &mut outputs[op.output.0]),
+            Op::Pool(op) => pool::pool(op, inputs, &mut outputs[op.output.0]),
+            Op::Quant(op) => quant::precise(op, inputs, &mut outputs[op.conv.output.0]),
         }
         outputs
     }
@@ -42,7 +54,7 @@ impl Solution for ReferenceScalar {
     fn info(&self) -> Info {
         Info {
             package: env!("CARGO_PKG_NAME"),
-            precisions: &["fp32"],
+            precisions: &["fp32", "int8"],
             timed_region: "the loops; there is nothing to prepare",
             ..Info::new("reference-scalar", Role::Reference)
         }

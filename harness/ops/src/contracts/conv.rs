@@ -3,7 +3,8 @@
 use lanebench_catalog::Dtype::F32;
 
 use super::activation::Activation;
-use super::window::{COLS, ROWS, Window};
+use super::conv_layout::Layout;
+use super::window::Window;
 use crate::contract::{Contract, Pass};
 use crate::draw::Draw;
 use crate::reader::Reader;
@@ -33,6 +34,16 @@ impl ConvShape {
         self.in_channels / self.groups * self.rows.kernel * self.cols.kernel
     }
 
+    /// Whether each channel is filtered on its own.
+    pub fn is_depthwise(&self) -> bool {
+        self.groups == self.in_channels && self.groups == self.out_channels
+    }
+
+    /// Whether each image is one pixel and each filter one tap, which makes this a matrix product.
+    pub fn is_gemm(&self) -> bool {
+        self.groups == 1 && [self.rows, self.cols].iter().all(|window| window.input == 1 && window.is_whole())
+    }
+
     /// Elements in the output.
     pub fn outputs(&self) -> usize {
         self.batch * self.out_channels * self.rows.output * self.cols.output
@@ -57,28 +68,8 @@ pub struct Conv {
 }
 
 impl Conv {
-    pub(crate) fn read_2d(reader: &mut Reader) -> Result<Self, Unsupported> {
-        let (input, [batch, in_channels, height, width]) =
-            reader.input("input", F32, ["N", "C_in", "H", "W"])?;
-        let depth_axis = if reader.has_axis("C_group") { "C_group" } else { "C_in" };
-        let (weight, [out_channels, depth, kernel_height, kernel_width]) =
-            reader.input("weight", F32, ["C_out", depth_axis, "Kh", "Kw"])?;
-        let (output, [.., out_height, out_width]) = reader.output(F32, ["N", "C_out", "H_out", "W_out"])?;
-        let bias = reader.optional_input("bias", F32, ["C_out"])?;
-        // With no declared bias, `with_bias` adds zeros.
-        if reader.size("with_bias", 0)? == Some(0) && bias.is_some() {
-            return reader.refuse("adds a declared `bias`, but `with_bias` is 0");
-        }
-        let groups = reader.size("groups", 1)?.unwrap_or(in_channels / depth);
-        if groups.checked_mul(depth) != Some(in_channels) || out_channels % groups != 0 {
-            return reader.refuse(format!(
-                "cannot split {in_channels} input and {out_channels} output channels into {groups} groups that read {depth}"
-            ));
-        }
-        let rows = Window::read(reader, &ROWS, [height, kernel_height, out_height])?;
-        let cols = Window::read(reader, &COLS, [width, kernel_width, out_width])?;
-        let shape = ConvShape { batch, in_channels, out_channels, groups, rows, cols };
-        Ok(Self { shape, activation: Activation::read(reader)?, input, weight, bias, output })
+    pub(crate) fn read(reader: &mut Reader, layout: Layout) -> Result<Self, Unsupported> {
+        layout.read(reader, [F32, F32], Window::read)
     }
 
     /// The largest exact input. Longer sums get smaller values, which keeps Winograd's intermediates exact too.

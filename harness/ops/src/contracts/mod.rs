@@ -2,12 +2,24 @@
 
 mod activation;
 mod conv;
+mod conv_layout;
+mod deconv;
+mod gemm;
+mod pool;
+mod quant;
 mod window;
 
 pub use activation::Activation;
 pub use conv::{Conv, ConvShape};
+pub use deconv::Deconv;
+pub use gemm::Gemm;
+pub use pool::{Pool, PoolKind};
+pub use quant::{InputScale, QuantConv, QuantOutput};
 pub use window::Window;
 
+use lanebench_catalog::Dtype::I8;
+
+use self::conv_layout::Layout;
 use crate::contract::Contract;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -15,21 +27,44 @@ use crate::solution::Unsupported;
 /// An operator with its typed parameters.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
-    /// An f32 convolution.
+    /// An f32 convolution: dense, grouped, depthwise or of one row.
     Conv(Conv),
+    /// An f32 transposed convolution: dense, grouped or depthwise.
+    Deconv(Deconv),
+    /// An f32 matrix product.
+    Gemm(Gemm),
+    /// An f32 maximum or average over windows.
+    Pool(Pool),
+    /// An int8 convolution or matrix product.
+    Quant(QuantConv),
 }
 
 impl Op {
     pub(crate) fn read(op_type: &str, reader: &mut Reader) -> Result<Self, Unsupported> {
+        let convolution = |reader: &mut Reader, layout| match reader.dtype("input") {
+            Some(I8) => QuantConv::read(reader, layout).map(Self::Quant),
+            _ => Conv::read(reader, layout).map(Self::Conv),
+        };
         match op_type {
-            "conv2d" => Conv::read_2d(reader).map(Self::Conv),
+            "conv1d" => convolution(reader, Layout::Line),
+            "conv2d" => convolution(reader, Layout::Image),
+            "conv2d_depthwise" => convolution(reader, Layout::Depthwise),
+            "deconv2d" => Deconv::read(reader, Layout::Image).map(Self::Deconv),
+            "deconv2d_depthwise" => Deconv::read(reader, Layout::Depthwise).map(Self::Deconv),
+            "gemm" if reader.dtype("A") == Some(I8) => QuantConv::read_gemm(reader).map(Self::Quant),
+            "gemm" => Gemm::read(reader).map(Self::Gemm),
+            "pooling" => Pool::read(reader).map(Self::Pool),
             _ => Err(Unsupported(format!("no contract covers the op_type `{op_type}`"))),
         }
     }
 
     pub(crate) fn contract(&self) -> &dyn Contract {
         match self {
-            Self::Conv(conv) => conv,
+            Self::Conv(op) => op,
+            Self::Deconv(op) => op,
+            Self::Gemm(op) => op,
+            Self::Pool(op) => op,
+            Self::Quant(op) => op,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! How a kernel slides along one axis.
 
+use std::ops::Range;
+
 use crate::reader::Reader;
 use crate::solution::Unsupported;
 
@@ -29,6 +31,8 @@ pub(crate) struct WindowNames {
     pub dilation: &'static str,
     pub pad_before: &'static str,
     pub pad_after: &'static str,
+    /// Transposed convolutions only.
+    pub output_pad: &'static str,
 }
 
 pub(crate) const ROWS: WindowNames = WindowNames {
@@ -37,6 +41,7 @@ pub(crate) const ROWS: WindowNames = WindowNames {
     dilation: "Dh",
     pad_before: "pad_top",
     pad_after: "pad_bottom",
+    output_pad: "output_pad_bottom",
 };
 pub(crate) const COLS: WindowNames = WindowNames {
     output: "W_out",
@@ -44,7 +49,24 @@ pub(crate) const COLS: WindowNames = WindowNames {
     dilation: "Dw",
     pad_before: "pad_left",
     pad_after: "pad_right",
+    output_pad: "output_pad_right",
 };
+
+impl WindowNames {
+    /// The stride, the dilation and the two pads.
+    pub fn read(&self, reader: &mut Reader) -> Result<(usize, usize, [usize; 2]), Unsupported> {
+        let stride = reader.size(self.stride, 1)?.unwrap_or(1);
+        let dilation = reader.size(self.dilation, 1)?.unwrap_or(1);
+        let before = reader.size(self.pad_before, 0)?.unwrap_or(0);
+        Ok((stride, dilation, [before, reader.size(self.pad_after, 0)?.unwrap_or(before)]))
+    }
+
+    /// What [`WindowNames::read`] found, for a message.
+    pub fn describe(&self, stride: usize, dilation: usize, [before, after]: [usize; 2]) -> String {
+        let Self { stride: s, dilation: d, pad_before, pad_after, .. } = self;
+        format!("{s} = {stride}, {d} = {dilation}, {pad_before} = {before}, {pad_after} = {after}")
+    }
+}
 
 impl Window {
     /// A window with its output length worked out; `None` if the kernel does not fit.
@@ -61,6 +83,26 @@ impl Window {
         Some(Self { input, output, kernel, stride, dilation, pad_before, pad_after })
     }
 
+    /// One window over all of `length` elements.
+    pub fn whole(length: usize) -> Self {
+        Self { input: length, output: 1, kernel: length, stride: 1, dilation: 1, pad_before: 0, pad_after: 0 }
+    }
+
+    /// Whether there is one window, with a tap on every element and none in the padding.
+    pub fn is_whole(&self) -> bool {
+        self.output == 1 && self.kernel == self.input && self.taps_inside(0).len() == self.input
+    }
+
+    /// The taps of `output` that fall inside the input.
+    #[inline]
+    pub fn taps_inside(&self, output: usize) -> Range<usize> {
+        let first_tap_at = |position: usize| {
+            let distance = (position + self.pad_before).saturating_sub(output * self.stride);
+            distance.div_ceil(self.dilation).min(self.kernel)
+        };
+        first_tap_at(0)..first_tap_at(self.input)
+    }
+
     /// The input position that `tap` of `output` reads; `None` in the padding.
     #[inline]
     pub fn source(&self, output: usize, tap: usize) -> Option<usize> {
@@ -75,21 +117,14 @@ impl Window {
         names: &WindowNames,
         [input, kernel, output]: [usize; 3],
     ) -> Result<Self, Unsupported> {
-        let stride = reader.size(names.stride, 1)?.unwrap_or(1);
-        let dilation = reader.size(names.dilation, 1)?.unwrap_or(1);
-        let before = reader.size(names.pad_before, 0)?.unwrap_or(0);
-        let after = reader.size(names.pad_after, 0)?.unwrap_or(before);
-        match Self::new(input, kernel, stride, dilation, [before, after]) {
+        let (stride, dilation, pads) = names.read(reader)?;
+        match Self::new(input, kernel, stride, dilation, pads) {
             Some(window) if window.output == output => Ok(window),
             window => reader.refuse(format!(
-                "gives {} = {} from {input} elements and {kernel} taps with {} = {stride}, {} = {dilation}, \
-                 {} = {before} and {} = {after}, but the definition says {output}",
+                "gives {} = {} from {input} elements and {kernel} taps with {}, but the definition says {output}",
                 names.output,
                 window.map_or(0, |window| window.output),
-                names.stride,
-                names.dilation,
-                names.pad_before,
-                names.pad_after,
+                names.describe(stride, dilation, pads),
             )),
         }
     }

@@ -1,0 +1,108 @@
+//! The compiler, flags and ncnn options for the machine that the build is for.
+
+use std::{env, process::Command};
+
+use anyhow::{Context, Result, bail};
+
+use crate::{WITHOUT_NCNN, x86};
+
+/// ncnn's defaults, less what no definition uses: images, Vulkan, OpenMP and 16-bit floats.
+const OPTIONS: [&str; 9] = [
+    "STDIO",
+    "STRING",
+    "VALIDATION",
+    "THREADS",
+    "PLATFORM_API",
+    "BATCH",
+    "GNU_INLINE_ASM",
+    "INT8",
+    "FORCE_INLINE",
+];
+
+/// The flags of ncnn's own release build.
+const FLAGS: [&str; 4] = ["-std=c++11", "-ffast-math", "-fvisibility=hidden", "-fvisibility-inlines-hidden"];
+
+/// Arm sources that ncnn chooses between at run time: the file's suffix, and its flag.
+const ARM_VARIANTS: [(&str, &str); 2] =
+    [("asimddp", "-march=armv8.2-a+fp16+dotprod"), ("i8mm", "-march=armv8.4-a+fp16+dotprod+i8mm")];
+
+pub struct Target {
+    pub triple: String,
+    /// ncnn's name for the architecture, in folders, files and classes.
+    pub arch: &'static str,
+    /// The instruction-set extensions that are compiled in.
+    pub extensions: Vec<&'static str>,
+    /// The `NCNN_` macros that are 1.
+    pub options: Vec<&'static str>,
+    /// Flags for every kernel. Arm has none, as it dispatches at run time.
+    pub isa_flags: Vec<&'static str>,
+    pub variants: &'static [(&'static str, &'static str)],
+}
+
+impl Target {
+    pub fn from_cargo() -> Result<Self> {
+        let triple = env::var("TARGET")?;
+        let mut options = OPTIONS.to_vec();
+        let mut isa_flags = Vec::new();
+        let (arch, extensions, variants) = match env::var("CARGO_CFG_TARGET_ARCH")?.as_str() {
+            "aarch64" => {
+                options.push("RUNTIME_CPU");
+                ("arm", vec!["ARM82DOT", "ARM84I8MM"], &ARM_VARIANTS[..])
+            }
+            "x86_64" => ("x86", x86::extensions(), &[][..]),
+            other => {
+                bail!("the ncnn baseline builds for x86-64 and aarch64, not for {other}.\n{WITHOUT_NCNN}")
+            }
+        };
+        for &extension in &extensions {
+            options.push(extension);
+            match extension {
+                "AVX2" => {
+                    options.extend(["AVX", "FMA", "F16C"]);
+                    isa_flags.extend(["-mavx2", "-mfma", "-mf16c"]);
+                }
+                "AVXVNNI" => isa_flags.push("-mavxvnni"),
+                "AVX512" => {
+                    isa_flags.extend(["-mavx512f", "-mavx512cd", "-mavx512bw", "-mavx512dq", "-mavx512vl"])
+                }
+                "AVX512VNNI" => isa_flags.push("-mavx512vnni"),
+                _ => {}
+            }
+        }
+        Ok(Self { triple, arch, extensions, options, isa_flags, variants })
+    }
+
+    /// A compiler whose settings do not follow cargo's profile, so that every profile times the same ncnn.
+    pub fn compiler(&self) -> cc::Build {
+        let mut build = cc::Build::new();
+        build
+            .cpp(true)
+            .pic(true)
+            .opt_level(3)
+            .debug(false)
+            .force_frame_pointer(false)
+            .inherit_rustflags(false);
+        build.warnings(false).define("NDEBUG", None).flags(FLAGS);
+        if self.arch == "x86" {
+            build.flag("-mrecip=none");
+        }
+        build
+    }
+
+    /// The first line of the compiler's `--version`, or what to install.
+    pub fn compiler_identity(&self) -> Result<String> {
+        let version = self.compiler().cargo_warnings(false).try_get_compiler().ok().and_then(|tool| {
+            let output = Command::new(tool.path()).arg("--version").output().ok()?;
+            Some(String::from_utf8_lossy(&output.stdout).lines().next()?.to_owned())
+        });
+        let cross = env::var("HOST")? != self.triple && self.triple == "aarch64-unknown-linux-gnu";
+        let package = if cross { "g++-aarch64-linux-gnu" } else { "g++" };
+        version.with_context(|| {
+            format!(
+                "ncnn needs a C++ compiler for {}, and none runs. Install one (Debian, Ubuntu: apt install \
+                 {package}; macOS: xcode-select --install), or name it in CXX.\n{WITHOUT_NCNN}",
+                self.triple
+            )
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! Each operator as an ncnn layer: its type, its parameters by ncnn's ids, and its blobs.
+
+use std::ffi::CStr;
+
+use lanebench_ops::{
+    Activation, Conv, ConvShape, Deconv, Op, Pool, PoolKind, Problem, Protocol, QuantConv, QuantOutput, Slot,
+    Unsupported, Window,
+};
+
+use crate::Ncnn;
+
+/// From this many rows, Gemm's `forward` is faster than InnerProduct's.
+const GEMM_ROWS: usize = 4;
+
+pub struct Recipe {
+    pub kind: &'static CStr,
+    pub ints: Vec<(i32, usize)>,
+    pub floats: Vec<(i32, Vec<f32>)>,
+    /// The slots of the input and the output.
+    pub slots: [Slot; 2],
+    /// Their extents for one image, outermost first.
+    pub extents: [Vec<usize>; 2],
+    pub packing: bool,
+    pub reads_in_place: bool,
+}
+
+impl Recipe {
+    pub fn new(ncnn: Ncnn, problem: &Problem, protocol: Protocol) -> Result<Self, Unsupported> {
+        let mut recipe = match &problem.op {
+            Op::Conv(conv) if problem.case.definition.op_type == "conv1d" && conv.shape.groups == 1 => {
+                line(conv)
+            }
+            Op::Conv(conv) if conv.shape.groups == 1 => convolution(c"Convolution", conv),
+            Op::Conv(conv) => convolution(c"ConvolutionDepthWise", conv),
+            Op::Deconv(deconv) => deconvolution(deconv),
+            Op::Gemm(op) if op.m >= GEMM_ROWS => gemm(&op.as_conv()),
+            // Packing the weights for a single call costs more than the call.
+            Op::Gemm(op) => Self { packing: protocol == Protocol::Steady, ..inner_product(&op.as_conv()) },
+            Op::Pool(pool) => pooling(pool)?,
+            Op::Quant(op) => quantised(op)?,
+        };
+        recipe.packing &= ncnn == Ncnn::Best;
+        Ok(recipe)
+    }
+
+    fn of(kind: &'static CStr, slots: [Slot; 2], extents: [Vec<usize>; 2], ints: &[(i32, usize)]) -> Self {
+        Self {
+            kind,
+            ints: ints.to_vec(),
+            floats: Vec::new(),
+            slots,
+            extents,
+            packing: true,
+            reads_in_place: false,
+        }
+    }
+
+    fn with_activation(mut self, activation: Activation) -> Self {
+        let (kind, parameters) = match activation {
+            Activation::None => return self,
+            Activation::Relu => (1, vec![]),
+            Activation::Leaky { slope } => (2, vec![slope]),
+            Activation::Clip { min, max } => (3, vec![min, max]),
+            Activation::Sigmoid => (4, vec![]),
+            Activation::Mish => (5, vec![]),
+            Activation::HardSwish { alpha, beta } => (6, vec![alpha, beta]),
+        };
+        self.ints.push((9, kind));
+        self.floats.extend((!parameters.is_empty()).then_some((10, parameters)));
+        self
+    }
+}
+
+/// A padded layer starts by copying its input, and reads only the copy.
+fn is_padded(rows: &Window, cols: &Window) -> bool {
+    rows.pad_before + rows.pad_after + cols.pad_before + cols.pad_after > 0
+}
+
+fn convolution(kind: &'static CStr, conv: &Conv) -> Recipe {
+    let ConvShape { in_channels, out_channels, groups, rows, cols, .. } = conv.shape;
+    let extents = [vec![in_channels, rows.input, cols.input], vec![out_channels, rows.output, cols.output]];
+    #[rustfmt::skip]
+    let ints = [
+        (0, out_channels), (5, conv.bias.is_some().into()), (6, out_channels * conv.shape.terms()), (7, groups),
+        (1, cols.kernel), (2, cols.dilation), (3, cols.stride), (4, cols.pad_before), (15, cols.pad_after),
+        (11, rows.kernel), (12, rows.dilation), (13, rows.stride), (14, rows.pad_before), (16, rows.pad_after),
+    ];
+    let recipe = Recipe::of(kind, [conv.input, conv.output], extents, &ints).with_activation(conv.activation);
+    Recipe { reads_in_place: is_padded(&rows, &cols), ..recipe }
+}
+
+fn line(conv: &Conv) -> Recipe {
+    let ConvShape { in_channels, out_channels, cols, .. } = conv.shape;
+    let extents = [vec![in_channels, cols.input], vec![out_channels, cols.output]];
+    Recipe { extents, ..convolution(c"Convolution1D", conv) }
+}
+
+fn deconvolution(Deconv(conv): &Deconv) -> Recipe {
+    let kind = if conv.shape.groups == 1 { c"Deconvolution" } else { c"DeconvolutionDepthWise" };
+    let output_pad = |axis: Window| {
+        let reached = (axis.input - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
+        axis.pad_before + axis.output + axis.pad_after - reached
+    };
+    let mut recipe = Recipe { reads_in_place: false, ..convolution(kind, conv) };
+    recipe.ints.extend([(18, output_pad(conv.shape.cols)), (19, output_pad(conv.shape.rows))]);
+    recipe
+}
+
+fn inner_product(conv: &Conv) -> Recipe {
+    let ConvShape { batch: m, in_channels: k, out_channels: n, .. } = conv.shape;
+    let extents = if m == 1 { [vec![k], vec![n]] } else { [vec![m, k], vec![m, n]] };
+    let ints = [(0, n), (1, conv.bias.is_some().into()), (2, n * k)];
+    Recipe::of(c"InnerProduct", [conv.input, conv.output], extents, &ints).with_activation(conv.activation)
+}
+
+fn gemm(conv: &Conv) -> Recipe {
+    let ConvShape { batch: m, in_channels: k, out_channels: n, .. } = conv.shape;
+    // B is transposed and constant, there is no C, and the output is wanted unpacked.
+    let ints = [(3, 1), (5, 1), (6, 1), (7, m), (8, n), (9, k), (10, usize::MAX), (12, 1)];
+    Recipe::of(c"Gemm", [conv.input, conv.output], [vec![m, k], vec![m, n]], &ints)
+}
+
+fn pooling(pool: &Pool) -> Result<Recipe, Unsupported> {
+    let Pool { channels, rows, cols, .. } = *pool;
+    if rows.dilation > 1 || cols.dilation > 1 {
+        return Err(Unsupported("ncnn's pooling has no dilation".into()));
+    }
+    let global = pool.is_global();
+    let output = if global { vec![channels] } else { vec![channels, rows.output, cols.output] };
+    #[rustfmt::skip]
+    let ints = [
+        (0, (pool.kind != PoolKind::Max).into()), (4, global.into()),
+        (5, 1), // round the output's size down
+        (6, (pool.kind == PoolKind::Average { count_padding: true }).into()),
+        (1, cols.kernel), (2, cols.stride), (3, cols.pad_before), (14, cols.pad_after),
+        (11, rows.kernel), (12, rows.stride), (13, rows.pad_before), (15, rows.pad_after),
+    ];
+    let extents = [vec![channels, rows.input, cols.input], output];
+    let recipe = Recipe::of(c"Pooling", [pool.input, pool.output], extents, &ints);
+    Ok(Recipe { reads_in_place: global || is_padded(&rows, &cols), ..recipe })
+}
+
+fn quantised(op: &QuantConv) -> Result<Recipe, Unsupported> {
+    let shape = &op.conv.shape;
+    let requantise = if op.output == QuantOutput::F32 { 0 } else { 100 };
+    let (mut recipe, scale_term) = match shape.groups {
+        1 if shape.is_gemm() => (inner_product(&op.conv), 1),
+        1 => (convolution(c"Convolution", &op.conv), 1 + requantise),
+        groups if groups == shape.out_channels => {
+            (convolution(c"ConvolutionDepthWise", &op.conv), 1 + requantise)
+        }
+        _ => {
+            return Err(Unsupported(
+                "ncnn's grouped int8 convolution has one scale per group, not per channel".into(),
+            ));
+        }
+    };
+    recipe.ints.push((8, scale_term));
+    Ok(recipe)
+}
