@@ -1,1 +1,23 @@
-//! Bit-exact tests and benchmarks for CPU kernels.
+//! Bit-exact tests and Criterion benchmarks for CPU kernels, generated from definitions and workloads.
+//!
+//! A package whose `build.rs` calls `lanebench_catalog::build()` gets one test for each of its workloads
+//! from [`suite_tests!`], and one Criterion group for each from [`suite_benches!`]. Both take the
+//! solutions to compare: [`registry()`], with any of the package's own.
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+
+pub use lanebench_macros::{suite_benches, suite_tests};
+pub use lanebench_ops as ops;
+use lanebench_reference::ReferenceScalar;
+pub use lanebench_run::Registry;
+
+/// The reference, the baselines of the enabled features, and the Rust kernels.
+pub fn registry() -> Registry {
+    let mut registry =
+        Registry { reference: Box::new(ReferenceScalar), solutions: vec![Box::new(ReferenceScalar)] };
+    #[cfg(feature = "ncnn")]
+    registry.solutions.extend(lanebench_ncnn::solutions());
+    registry
+}

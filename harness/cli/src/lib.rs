@@ -1,1 +1,69 @@
-//! The lanebench commands.
+//! The `lanebench` commands. Each is one file under `commands/`, and calls the same harness functions as
+//! `cargo test` and `cargo bench`.
+
+mod commands;
+mod context;
+mod npy;
+mod options;
+mod output;
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+
+use clap::Parser;
+use lanebench_run::{Launcher, Registry};
+
+use crate::commands::Command;
+use crate::context::Context;
+use crate::options::Options;
+
+/// Says whether a CPU kernel is right, bit for bit, and how fast it is.
+#[derive(Parser)]
+#[command(
+    name = "lanebench",
+    version,
+    after_help = "A workload's id is <definition>/<uuid>, and FILTER is a regular expression over ids.
+Exit codes: 0 fine; 1 a wrong result, failed candidate or regression; 2 bad input or usage.
+
+Examples:
+  lanebench list conv2d_kh3
+  lanebench test --solution rust-sve
+  lanebench bench 'c64_c128/56x56' --protocol steady
+  lanebench show"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// Runs the command line. `shipped` holds the path and text of each file of the default suite.
+pub fn main(registry: Registry, shipped: &'static [(&'static str, &'static str)]) -> ExitCode {
+    lanebench_run::serve_if_worker(&registry);
+    let Cli { command, options } = Cli::parse();
+    let result =
+        export_algorithm(&options).and_then(|()| command.run(&Context { registry, shipped, options }));
+    result.unwrap_or_else(|error| {
+        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+        // A reader such as `head` has seen enough. A shell gives this code to a command that SIGPIPE ended.
+        if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::from(141);
+        }
+        eprintln!("error: {error:#}");
+        ExitCode::from(2)
+    })
+}
+
+/// Kernels read the choice from the environment, here and in every worker, so the program starts again with it.
+fn export_algorithm(options: &Options) -> anyhow::Result<()> {
+    const VARIABLE: &str = "LANEBENCH_ALGORITHM";
+    let Some(name) = options.algorithm.as_ref().filter(|name| std::env::var(VARIABLE).as_ref() != Ok(*name))
+    else {
+        return Ok(());
+    };
+    let words = Launcher::current().command;
+    let mut again = std::process::Command::new(&words[0]);
+    Err(again.args(&words[1..]).args(std::env::args_os().skip(1)).env(VARIABLE, name).exec().into())
+}

@@ -4,11 +4,13 @@
 
 mod check;
 mod registry;
+mod select;
 mod test;
 mod worker;
 
 pub use check::{Checker, Repeat, Status, Verdict};
 pub use lanebench_session::schema::{ErrorClass, Failure};
 pub use registry::Registry;
+pub use select::{Selection, select};
 pub use test::{check_solutions, test_workload};
 pub use worker::{Launcher, Worker, call, marked_call, serve_if_worker};

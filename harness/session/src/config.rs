@@ -109,9 +109,10 @@ pub fn sessions_in(store: &Path) -> PathBuf {
 
 /// Each variable, the key that it sets, and how its text becomes a value.
 type Variable = (&'static str, &'static str, fn(&str) -> Value);
-const VARIABLES: [Variable; 8] = [
+const VARIABLES: [Variable; 9] = [
     ("LANEBENCH_SUITE", "workload.suite", |text| json!(text)),
     ("LANEBENCH_LARGE", "workload.large", |text| json!(!matches!(text, "0" | "false" | "no" | "off"))),
+    ("LANEBENCH_MAX_FLOPS", "workload.max_flops", literal),
     ("LANEBENCH_SHARD", "workload.shard", |text| json!(text)),
     ("LANEBENCH_SOLUTION", "backend.solutions", list),
     ("LANEBENCH_PROTOCOL", "backend.protocols", list),

@@ -90,22 +90,7 @@ impl<'a> Checker<'a> {
 
     /// The verdict on a solution that cannot run here.
     pub fn unsupported(&self, reason: Unsupported) -> Verdict {
-        self.verdict(Some(Failure { class: ErrorClass::Configuration, message: reason.0 }))
-    }
-
-    fn verdict(&self, error: Option<Failure>) -> Verdict {
-        let status = error.as_ref().map_or(Status::Exact, Status::of);
-        let seed = self.seed;
-        Verdict {
-            status,
-            seed,
-            algorithm: None,
-            bound: None,
-            largest_error: None,
-            rms_error: None,
-            sve_bits: None,
-            error,
-        }
+        Verdict::unsupported(reason, self.seed)
     }
 
     fn conclude(
@@ -116,9 +101,9 @@ impl<'a> Checker<'a> {
         steps: impl FnOnce(&mut Trial) -> Result<(), Failure>,
     ) -> Verdict {
         let (mut verdict, run) = match Trial::bind(self, worker, solution, protocol) {
-            Err(failure) => (self.verdict(Some(failure)), None),
+            Err(failure) => (Verdict::new(Some(failure), self.seed), None),
             Ok(mut trial) => {
-                let mut verdict = self.verdict(steps(&mut trial).err());
+                let mut verdict = Verdict::new(steps(&mut trial).err(), self.seed);
                 if verdict.status.passed() && trial.bound.is_some() {
                     (verdict.status, verdict.bound) = (Status::Bounded, trial.bound);
                 }

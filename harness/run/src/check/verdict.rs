@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use lanebench_ops::Bound;
+use lanebench_ops::{Bound, Unsupported};
 use serde::{Deserialize, Serialize};
 
 use crate::{ErrorClass, Failure};
@@ -75,6 +75,28 @@ pub struct Verdict {
     pub sve_bits: Option<usize>,
     /// Why it did not pass.
     pub error: Option<Failure>,
+}
+
+impl Verdict {
+    /// `exact`, or else whatever `error` implies.
+    pub fn new(error: Option<Failure>, seed: u64) -> Self {
+        let status = error.as_ref().map_or(Status::Exact, Status::of);
+        Self {
+            status,
+            seed,
+            algorithm: None,
+            bound: None,
+            largest_error: None,
+            rms_error: None,
+            sve_bits: None,
+            error,
+        }
+    }
+
+    /// The verdict on what cannot run here.
+    pub fn unsupported(reason: Unsupported, seed: u64) -> Self {
+        Self::new(Some(Failure { class: ErrorClass::Configuration, message: reason.0 }), seed)
+    }
 }
 
 impl fmt::Display for Verdict {

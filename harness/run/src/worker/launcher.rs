@@ -31,13 +31,18 @@ impl Launcher {
     pub fn current() -> Self {
         let runner = std::env::var("LANEBENCH_RUNNER").unwrap_or_default();
         let mut launcher = Self::new(runner.split_whitespace());
-        if !launcher.command.is_empty() {
-            launcher.timeout *= Self::EMULATION_SLOWDOWN;
-        }
         launcher
             .command
             .push(std::env::current_exe().expect("the system knows this executable's path").into());
-        launcher
+        let timeout = launcher.timeout;
+        launcher.with_timeout(timeout)
+    }
+
+    /// Sets the timeout, stretched if this process is itself emulated.
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        let slowdown =
+            if std::env::var_os("LANEBENCH_RUNNER").is_some() { Self::EMULATION_SLOWDOWN } else { 1 };
+        Self { timeout: timeout.saturating_mul(slowdown), ..self }
     }
 
     /// This test executable, running only the test whose full name is `name`.

@@ -71,6 +71,8 @@ models! {
         pub filter: Option<String>,
         /// Whether large workloads run.
         pub large: bool,
+        /// Leaves out workloads with more operations than this.
+        pub max_flops: Option<f64>,
         /// `I/N`: only the I-th of every N workloads, counting from 1.
         pub shard: Option<String>,
     }

@@ -1,0 +1,83 @@
+//! `lanebench dump`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Error};
+use lanebench_ops::{Pass, Protocol, TensorSpec, Tensors};
+use lanebench_run::{Status, Worker};
+
+use crate::context::{self, Context};
+use crate::output;
+
+/// Write a workload's inputs, and each solution's outputs, as .npy files
+///
+/// Files go to DIR/<definition>/<uuid>/<input>.npy and DIR/<definition>/<uuid>/<solution>/<output>.npy.
+/// Outputs are written right or wrong, under the steady protocol unless another is named.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lanebench dump edge_conv2d_3x3/relu --out tensors --inputs real")]
+pub struct Dump {
+    /// A regular expression over workload ids
+    filter: String,
+    /// The folder to write into
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Which pass's inputs
+    #[arg(long, value_parser = ["exact", "real"], default_value = "exact")]
+    inputs: String,
+}
+
+impl Dump {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let configuration = context.configuration(Some(&self.filter))?;
+        let solutions = context.registry.select(&configuration.backend.solutions).map_err(Error::msg)?;
+        let protocol = context::protocols(&configuration).pop().unwrap_or(Protocol::Steady);
+        let pass = if self.inputs == "real" { Pass::Real } else { Pass::Exact };
+        let (mut written, mut failed) = (0, 0);
+        for (case, problem) in context.select(&configuration)?.workloads {
+            let Ok(problem) = problem.inspect_err(|reason| eprintln!("{}: unsupported: {reason}", case.id()))
+            else {
+                continue;
+            };
+            let checker = context.checker(&configuration, &problem);
+            let folder = self.out.join(file_name(&case.definition.name)).join(file_name(&case.uuid));
+            let inputs =
+                checker.inputs(pass).map_err(|failure| Error::msg(failure.message)).context(case.id())?;
+            save(&folder, &case.inputs, &inputs)?;
+            for name in solutions.iter().map(|solution| solution.info().name) {
+                match checker.outputs(
+                    &mut Worker::new(&context::launcher(&configuration)),
+                    &name,
+                    protocol,
+                    pass,
+                ) {
+                    Ok(outputs) => save(&folder.join(file_name(&name)), &case.outputs, &outputs)?,
+                    Err(failure) => {
+                        eprintln!("{} {name}: {}: {}", case.id(), Status::of(&failure), failure.message);
+                        failed += usize::from(Status::of(&failure) != Status::Unsupported);
+                    }
+                }
+            }
+            written += 1;
+            output::line(folder.display())?;
+        }
+        Ok(output::exit_code(written > 0 && failed == 0))
+    }
+}
+
+fn save(folder: &Path, specs: &[TensorSpec], tensors: &Tensors) -> anyhow::Result<()> {
+    specs.iter().zip(&tensors.0).try_for_each(|(spec, tensor)| {
+        let (path, bytes) =
+            (folder.join(file_name(&spec.name) + ".npy"), crate::npy::encode(tensor, &spec.shape)?);
+        fs::create_dir_all(folder)
+            .and_then(|()| fs::write(&path, bytes))
+            .with_context(|| path.display().to_string())
+    })
+}
+
+/// One path component, so that a name such as `../x` cannot leave the folder. Distinct names stay distinct.
+fn file_name(name: &str) -> String {
+    let name = name.replace('%', "%25").replace('/', "%2F");
+    if name == "." || name == ".." { name.replace('.', "%2E") } else { name }
+}

@@ -1,0 +1,86 @@
+//! `lanebench once`.
+
+use std::num::NonZero;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Error, ensure};
+use lanebench_ops::{Kernel, KernelError, Pass, Problem, Protocol, Tensors};
+
+use crate::context::{self, Context};
+use crate::output::{self, Row};
+
+/// Run solutions in this process, between cycle markers, for profilers and debuggers; nothing is checked
+///
+/// Each row prints one line, and on aarch64 runs between `mov xzr, #0xc1c0` and `mov xzr, #0xc1c1`.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  perf record lanebench once c64_c128/56x56 --solution rust-avx2 --warm-ups 1000"
+)]
+pub struct Once {
+    /// A regular expression over workload ids
+    filter: String,
+    /// Unmarked calls before the marked one, which keep first-use costs out of it
+    #[arg(long, value_name = "N", default_value = "1")]
+    warm_ups: NonZero<u64>,
+}
+
+impl Once {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let configuration = context.configuration(Some(&self.filter))?;
+        let solutions =
+            context.registry.select_for_test(&configuration.backend.solutions).map_err(Error::msg)?;
+        let mut rows = 0;
+        for (case, problem) in context.select(&configuration)?.workloads {
+            let Ok(problem) = problem.inspect_err(|reason| eprintln!("{}: unsupported: {reason}", case.id()))
+            else {
+                continue;
+            };
+            let inputs = problem.fill(Pass::Real, configuration.execution.seed);
+            for (solution, protocol) in solutions
+                .iter()
+                .flat_map(|s| context::protocols(&configuration).into_iter().map(move |p| (s, p)))
+            {
+                let name = solution.info().name;
+                let label = format!("{} {name} {protocol}", case.id());
+                let bound = solution.available().and_then(|()| solution.bind(&problem, protocol));
+                let Ok(mut kernel) = bound.inspect_err(|reason| eprintln!("{label}: unsupported: {reason}"))
+                else {
+                    continue;
+                };
+                self.call(&mut *kernel, protocol, &problem, &inputs).context(label.clone())?;
+                rows += 1;
+                if context.options.json {
+                    let row =
+                        Row::new(&case, Some(&problem)).with("solution", name).with("protocol", protocol);
+                    row.with("algorithm", kernel.algorithm())
+                        .with("scratch_bytes", kernel.scratch_bytes())
+                        .print()?;
+                } else {
+                    output::line(format_args!("{label}: {}", kernel.algorithm()))?;
+                }
+            }
+        }
+        ensure!(rows > 0, "no solution could run");
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn call(
+        &self,
+        kernel: &mut dyn Kernel,
+        protocol: Protocol,
+        problem: &Problem,
+        inputs: &Tensors,
+    ) -> Result<(), KernelError> {
+        let mut outputs = Tensors::zeros(&problem.case.outputs);
+        let (inputs, mut outputs) = (inputs.as_inputs(), outputs.as_outputs());
+        let weights = inputs.only(&problem.contract().weights());
+        kernel.load(&weights)?;
+        if protocol == Protocol::Steady {
+            kernel.prepare(&weights)?;
+        }
+        for _ in 0..self.warm_ups.get() {
+            lanebench_run::call(kernel, protocol, &weights, &inputs, &mut outputs)?;
+        }
+        lanebench_run::marked_call(kernel, protocol, &weights, &inputs, &mut outputs)
+    }
+}

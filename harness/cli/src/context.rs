@@ -1,0 +1,67 @@
+//! What every command starts from.
+
+use std::time::Duration;
+
+use anyhow::{Error, Result};
+use lanebench_catalog::{SourceFile, Suite};
+use lanebench_ops::{Problem, Protocol};
+use lanebench_run::{Checker, Launcher, Registry, Repeat, Selection};
+use lanebench_session::schema::Configuration;
+
+use crate::options::Options;
+
+pub struct Context {
+    pub registry: Registry,
+    /// The path and text of each file of the default suite.
+    pub shipped: &'static [(&'static str, &'static str)],
+    pub options: Options,
+}
+
+impl Context {
+    /// Every layer of the configuration, resolved.
+    pub fn configuration(&self, filter: Option<&str>) -> Result<Configuration> {
+        lanebench_ops::cpu::features()?;
+        Ok(self.options.choices(filter).resolve()?)
+    }
+
+    /// The configured suite, or the shipped one.
+    pub fn suite(&self, configuration: &Configuration) -> Result<Suite> {
+        Ok(match &configuration.workload.suite {
+            Some(root) => Suite::load(root)?,
+            None => Suite::parse(&Vec::from_iter(
+                self.shipped.iter().map(|&(path, text)| SourceFile::new(path, text)),
+            ))?,
+        })
+    }
+
+    /// The workloads that the configuration chooses.
+    pub fn select(&self, configuration: &Configuration) -> Result<Selection> {
+        let selection = lanebench_run::select(self.suite(configuration)?.cases, &configuration.workload)
+            .map_err(Error::msg)?;
+        if selection.large_left_out > 0 {
+            eprintln!("{} large workloads are left out; --large runs them", selection.large_left_out);
+        }
+        Ok(selection)
+    }
+
+    /// A checker with the configured seed, whose failures say how to repeat them.
+    pub fn checker<'a>(&'a self, configuration: &Configuration, problem: &'a Problem) -> Checker<'a> {
+        let mut checker = Checker::new(problem, &*self.registry.reference, configuration.execution.seed);
+        checker.repeat = Repeat::Test(configuration.workload.suite.clone());
+        checker
+    }
+}
+
+/// The configured protocols, or both.
+pub fn protocols(configuration: &Configuration) -> Vec<Protocol> {
+    let named = &configuration.backend.protocols;
+    Protocol::ALL
+        .into_iter()
+        .filter(|protocol| named.is_empty() || named.iter().any(|name| name == protocol.name()))
+        .collect()
+}
+
+/// This executable as a worker, with the configured timeout.
+pub fn launcher(configuration: &Configuration) -> Launcher {
+    Launcher::current().with_timeout(Duration::from_secs_f64(configuration.execution.timeout_seconds))
+}

@@ -1,0 +1,67 @@
+//! Results on stdout, and progress on stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use lanebench_ops::{Case, Problem, Protocol};
+use lanebench_run::Verdict;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+/// Prints a line. Unlike `println!`, it turns a closed pipe into an error.
+pub fn line(text: impl Display) -> io::Result<()> {
+    writeln!(io::stdout().lock(), "{text}")
+}
+
+/// 0, or 1 for a wrong result, a failed candidate or a regression.
+pub fn exit_code(is_fine: bool) -> ExitCode {
+    if is_fine { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// A bar that redraws only when it advances, and only on a terminal.
+pub fn progress(steps: usize) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{bar:24} {pos}/{len} {wide_msg}").expect("the template is valid");
+    ProgressBar::new(steps as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// One object of `--json` output.
+#[derive(Clone)]
+pub struct Row(Map<String, Value>);
+
+impl Row {
+    /// The fields that every row has. A workload without a contract has no FLOP count.
+    pub fn new(case: &Case, problem: Option<&Problem>) -> Self {
+        Self(Map::new())
+            .with("definition", &case.definition.name)
+            .with("workload", &case.uuid)
+            .with("op_type", &case.definition.op_type)
+            .with_nullable("flops", problem.map(Problem::flops))
+    }
+
+    /// Adds a field, unless it is null.
+    pub fn with(self, key: &str, value: impl Serialize) -> Self {
+        match json!(value) {
+            Value::Null => self,
+            value => self.with_nullable(key, value),
+        }
+    }
+
+    fn with_nullable(mut self, key: &str, value: impl Serialize) -> Self {
+        self.0.insert(key.into(), json!(value));
+        self
+    }
+
+    /// Adds a solution's verdict.
+    pub fn with_verdict(self, solution: &str, protocol: Protocol, verdict: &Verdict) -> Self {
+        let Value::Object(fields) = json!(verdict) else { unreachable!("a verdict is a struct") };
+        let row = self.with("solution", solution).with("protocol", protocol);
+        fields.into_iter().fold(row, |row, (key, value)| row.with(&key, value))
+    }
+
+    pub fn print(self) -> io::Result<()> {
+        line(Value::Object(self.0))
+    }
+}

@@ -1,0 +1,49 @@
+//! Which workloads a command runs.
+
+use lanebench_ops::{Case, Problem, Unsupported};
+use lanebench_session::schema::WorkloadSettings;
+use regex::Regex;
+
+/// The workloads that the settings choose.
+pub struct Selection {
+    /// Each chosen workload, with its problem or the reason that it has none.
+    pub workloads: Vec<(Case, Result<Problem, Unsupported>)>,
+    /// How many matched, but were left out as large.
+    pub large_left_out: usize,
+}
+
+/// Applies the filter, the size limits and then the shard. It is an error if nothing is left to shard.
+pub fn select(
+    cases: impl IntoIterator<Item = Case>,
+    settings: &WorkloadSettings,
+) -> Result<Selection, String> {
+    let pattern = settings.filter.as_deref().unwrap_or_default();
+    let filter =
+        Regex::new(pattern).map_err(|error| format!("the filter is not a regular expression: {error}"))?;
+    let (mut workloads, mut large_left_out) = (Vec::new(), 0);
+    for case in cases.into_iter().filter(|case| filter.is_match(&case.id())) {
+        match Problem::new(&case) {
+            Ok(problem) if settings.max_flops.is_some_and(|most| problem.flops() as f64 > most) => {}
+            Ok(problem) if problem.is_large() && !settings.large => large_left_out += 1,
+            problem => workloads.push((case, problem)),
+        }
+    }
+    match (workloads.len(), large_left_out) {
+        (0, 0) => return Err(format!("no workload matches `{pattern}`; `lanebench list` shows their ids")),
+        (0, _) => {
+            return Err(format!(
+                "only large workloads match `{pattern}`; add --large, or set LANEBENCH_LARGE=1"
+            ));
+        }
+        _ => {}
+    }
+    if let Some(shard) = &settings.shard {
+        let numbers =
+            shard.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let (index, count): (usize, usize) = numbers
+            .filter(|(index, count)| (1..=*count).contains(index))
+            .ok_or_else(|| format!("the shard is `{shard}`; write I/N, with I from 1 to N"))?;
+        workloads = workloads.into_iter().skip(index - 1).step_by(count).collect();
+    }
+    Ok(Selection { workloads, large_left_out })
+}
