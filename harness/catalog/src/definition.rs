@@ -73,6 +73,7 @@ impl Definition {
     /// Returns `None`, having recorded why in `document`, unless the definition is sound.
     pub(crate) fn read(document: &Document, path: &str, text: &str) -> Option<Self> {
         let root = document.root(limits::RECORD_BYTES)?.object(&[
+            "$schema",
             "name",
             "op_type",
             "description",

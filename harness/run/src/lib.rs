@@ -8,7 +8,7 @@ mod select;
 mod test;
 mod worker;
 
-pub use check::{Checker, Repeat, Status, Verdict};
+pub use check::{Checker, Python, Repeat, Status, Verdict};
 pub use lanebench_session::schema::{ErrorClass, Failure};
 pub use registry::Registry;
 pub use select::{Selection, select};

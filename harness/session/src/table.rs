@@ -42,6 +42,7 @@ use serde_json::Value;
 pub use column::{Cell, Row};
 pub(crate) use column::{Column, Columns, Role};
 pub(crate) use convert::records_of;
+pub use csv::CsvRows;
 pub use expression::Expression;
 pub use file::Format;
 pub use grid::Grid;

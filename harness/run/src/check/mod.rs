@@ -4,6 +4,7 @@ mod compare;
 mod oracle;
 mod pattern;
 mod repeat;
+mod snippet;
 mod verdict;
 
 use std::borrow::Cow;
@@ -13,6 +14,7 @@ use lanebench_ops::{Bound, Pass, Problem, Protocol, Reference, Tensors, Unsuppor
 use self::compare::{Errors, Output};
 use self::oracle::{Expected, Oracle, Run};
 pub use self::repeat::Repeat;
+pub use self::snippet::Python;
 pub use self::verdict::{Status, Verdict};
 use crate::worker::{Placement, Prepared};
 use crate::{ErrorClass, Failure, Worker};

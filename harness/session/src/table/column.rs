@@ -11,7 +11,7 @@ use serde_json::{Number, Value};
 use super::{Record, TableError};
 
 /// Names that a key of either map may not take without a prefix.
-const RESERVED: [&str; 8] =
+pub(super) const FIXED_COLUMNS: [&str; 8] =
     ["platform", "backend", "label", "mean_ms", "std_ms", "min_ms", "throughput", "speedup"];
 /// Keys that tell how a run went, and so differ between solutions on the same work.
 const OUTCOMES: [&str; 2] = ["verdict", "algorithm"];
@@ -188,12 +188,12 @@ impl Columns {
         }
         // An axis may be constant in one definition and variable in another, and CSV forgets which.
         data.retain(|key| {
-            clashing.contains(key) || !kernel.contains(key) || RESERVED.contains(&key.as_str())
+            clashing.contains(key) || !kernel.contains(key) || FIXED_COLUMNS.contains(&key.as_str())
         });
 
         let column = |name: &str, source| Column { name: name.to_owned(), source };
         let keyed = |key: &String, prefix: &str, source: fn(String) -> Source| {
-            if clashing.contains(key) || RESERVED.contains(&key.as_str()) {
+            if clashing.contains(key) || FIXED_COLUMNS.contains(&key.as_str()) {
                 column(&format!("{prefix}.{key}"), source(key.clone()))
             } else {
                 column(key, Source::Either)

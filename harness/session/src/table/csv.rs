@@ -1,13 +1,13 @@
 //! The flat table as CSV that a spreadsheet opens safely.
 
+use std::collections::HashSet;
 use std::io;
 
 use csv::{ReaderBuilder, StringRecord, Writer};
 use serde_json::Value;
 
+use super::column::FIXED_COLUMNS;
 use super::{Cell, Columns, Record, ResultTable};
-
-const TEXT_COLUMNS: [&str; 3] = ["platform", "backend", "label"];
 
 pub(super) fn write(table: &ResultTable, out: &mut dyn io::Write) -> io::Result<()> {
     let columns = Columns::of(table.records());
@@ -22,44 +22,55 @@ pub(super) fn write(table: &ResultTable, out: &mut dyn io::Write) -> io::Result<
     writer.flush()
 }
 
-pub(super) fn read(text: &str) -> Result<ResultTable, Box<dyn std::error::Error>> {
-    let rows =
-        ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes()).into_records();
-    let mut rows =
-        rows.filter(|row| !row.as_ref().is_ok_and(|row| row.iter().all(|cell| cell.trim().is_empty())));
-    let header = rows.next().transpose()?.unwrap_or_default();
-    let names: Vec<&str> = header.iter().map(|name| unguard(name.trim())).collect();
-    for required in TEXT_COLUMNS.into_iter().chain(["mean_ms"]) {
-        if !names.contains(&required) {
-            return Err(format!(
-                "the first row has no column `{required}`; it must name platform, backend, label and mean_ms, \
-                 separated by commas"
-            )
-            .into());
+/// CSV text split into cells, as spreadsheets save it: blank rows are passed over.
+pub struct CsvRows {
+    /// The names in the first row, trimmed.
+    pub header: Vec<String>,
+    /// Every other row with its line number. Each has as many cells as the header.
+    pub rows: Vec<(usize, StringRecord)>,
+}
+
+impl CsvRows {
+    /// Fails unless the first row names each `required` column, in any case.
+    pub fn parse(text: &str, required: &[&str]) -> Result<Self, String> {
+        let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
+        for row in ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes()).into_records() {
+            let row = row.map_err(|error| error.to_string())?;
+            // The reader's own position is before any line ends that it skipped.
+            let rest = &text[row.position().map_or(counted, |position| position.byte() as usize)..];
+            let start = text.len() - rest.trim_start_matches(['\r', '\n']).len();
+            line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
+            if row.iter().any(|cell| !cell.trim().is_empty()) {
+                rows.push((line, row));
+            }
+        }
+        let (line, header) = if rows.is_empty() { (1, StringRecord::new()) } else { rows.remove(0) };
+        let header: Vec<String> = header.iter().map(|name| unguard(name.trim()).to_owned()).collect();
+        if let Some(absent) = required.iter().find(|wanted| !header.iter().any(|name| name.eq_ignore_ascii_case(wanted))) {
+            return Err(format!("line {line}: no column is `{absent}`; the first row must name the columns, separated by commas"));
+        }
+        let mut seen = HashSet::new();
+        if let Some(name) = header.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+            return Err(format!("line {line}: the column `{name}` is named twice"));
+        }
+        match rows.iter().find(|(_, row)| row.len() != header.len()) {
+            Some((line, row)) => Err(format!("line {line}: {} cells, but the first row names {} columns", row.len(), header.len())),
+            None => Ok(Self { header, rows }),
         }
     }
-    if let Some(at) = (0..names.len()).find(|&at| !names[at].is_empty() && names[..at].contains(&names[at])) {
-        return Err(format!("the first row names the column `{}` twice", names[at]).into());
-    }
-    let mut records = Vec::new();
-    for row in rows {
-        let row = row?;
-        // The reader's own line count runs one short after CRLF.
-        let line = || {
-            let (before, after) =
-                text.split_at(row.position().map_or(0, |position| position.byte() as usize));
-            let gap = after.len() - after.trim_start_matches(['\r', '\n']).len();
-            text[..before.len() + gap].matches('\n').count() + 1
-        };
-        records.push(read_record(&names, &row).map_err(|cause| format!("line {}: {cause}", line()))?);
-    }
-    Ok(ResultTable::new(records, ""))
+}
+
+pub(super) fn read(text: &str) -> Result<ResultTable, String> {
+    let CsvRows { header, rows } = CsvRows::parse(text, &["platform", "backend", "label", "mean_ms"])?;
+    let known = |name: &str| FIXED_COLUMNS.into_iter().find(|fixed| fixed.eq_ignore_ascii_case(name));
+    // A fixed column may be written in any case, unless its own spelling is there too.
+    let names = header.iter().map(|name| known(name).filter(|fixed| !header.iter().any(|name| name == fixed)).unwrap_or(name));
+    let names: Vec<&str> = names.collect();
+    let records = rows.iter().map(|(line, row)| read_record(&names, row).map_err(|cause| format!("line {line}: {cause}")));
+    Ok(ResultTable::new(records.collect::<Result<_, _>>()?, ""))
 }
 
 fn read_record(names: &[&str], row: &StringRecord) -> Result<Record, String> {
-    if row.len() != names.len() {
-        return Err(format!("{} cells, but the first row names {} columns", row.len(), names.len()));
-    }
     let mut record = Record { success: true, ..Record::default() };
     for (&name, cell) in names.iter().zip(row) {
         let number = || match cell.trim() {

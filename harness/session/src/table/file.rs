@@ -72,10 +72,10 @@ impl ResultTable {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let table = match Format::of(path)? {
-            Format::Json => parse_json(&files::read_text(path)?).map_err(Into::into),
+            Format::Json => parse_json(&files::read_text(path)?).map_err(|error| error.to_string()),
             Format::Csv => csv::read(&files::read_text(path)?),
             Format::Cbor => ciborium::from_reader(&*fs::read(path).map_err(Error::at(path))?)
-                .map_err(|error| format!("it is not a whole table in CBOR: {error}").into()),
+                .map_err(|error| format!("it is not a whole table in CBOR: {error}")),
         };
         table.map_err(|problem| Error::invalid(path, problem))
     }

@@ -1,0 +1,140 @@
+//! Compares a definition's own PyTorch snippet with the reference.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use lanebench_ops::{Case, Dtype, Tensor, TensorSpec, Tensors, Tolerance};
+use serde_json::json;
+
+use super::compare::Output;
+use super::oracle::{Expected, Run};
+use super::{Checker, wrong};
+use crate::{ErrorClass, Failure};
+
+/// One Python process that runs snippets. A snippet is code, and runs with the user's rights.
+pub struct Python {
+    /// How long one call of a snippet may take. One that hangs or crashes costs only its own workload.
+    pub timeout: Duration,
+    program: OsString,
+    process: Option<Process>,
+}
+
+struct Process {
+    child: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Python {
+    /// Starts `LANEBENCH_PYTHON`, or else `python3`. The error says what to install.
+    pub fn from_environment() -> Result<Self, String> {
+        Self::start(std::env::var_os("LANEBENCH_PYTHON").filter(|name| !name.is_empty()).unwrap_or("python3".into()))
+    }
+
+    /// Starts the interpreter `program`, which needs PyTorch and NumPy.
+    pub fn start(program: OsString) -> Result<Self, String> {
+        let process = Some(Process::start(&program)?);
+        Ok(Self { timeout: Duration::from_secs(120), program, process })
+    }
+
+    fn run(&mut self, case: &Case, inputs: &Tensors) -> Result<Vec<Tensor>, String> {
+        let mut process = self.process.take().map_or_else(|| Process::start(&self.program), Ok)?;
+        let seconds = self.timeout.as_secs_f64();
+        let outputs = process.exchange(case, inputs, seconds);
+        let outputs = outputs.map_err(|_| format!("it ended Python, or took over {seconds} s"))?;
+        self.process = Some(process);
+        outputs
+    }
+}
+
+impl Process {
+    fn start(program: &OsString) -> Result<Self, String> {
+        let advice = |cause: String| {
+            format!(
+                "the snippet check needs Python with PyTorch, but `{}` {cause}; run `python3 -m pip install torch \
+                 numpy`, or set LANEBENCH_PYTHON to an interpreter that has them",
+                program.display()
+            )
+        };
+        let mut command = Command::new(program);
+        command.args(["-c", include_str!("snippet.py")]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.spawn().map_err(|error| advice(format!("did not start ({error})")))?;
+        let replies = BufReader::new(child.stdout.take().expect("it was piped"));
+        let mut process = Self { child, replies };
+        match process.status() {
+            Ok(Ok(())) => Ok(process),
+            Ok(Err(error)) => Err(advice(format!("says: {error}"))),
+            Err(_) => Err(advice("did not answer as Python 3 would".into())),
+        }
+    }
+
+    /// The outer error means that the process is lost; the inner one is a Python exception.
+    fn status(&mut self) -> io::Result<Result<(), String>> {
+        let mut line = String::new();
+        self.replies.read_line(&mut line)?;
+        Ok(if line == "\n" { Ok(()) } else { Err(serde_json::from_str(&line)?) })
+    }
+
+    fn exchange(&mut self, case: &Case, inputs: &Tensors, timeout: f64) -> io::Result<Result<Vec<Tensor>, String>> {
+        let describe = |spec: &TensorSpec| json!({"name": spec.name, "dtype": spec.dtype, "shape": spec.shape, "bytes": spec.bytes()});
+        let request = json!({
+            "source": case.definition.reference,
+            "op_type": case.definition.op_type,
+            "arguments": Vec::from_iter(case.definition.inputs.keys()),
+            "scalars": case.scalars,
+            "tensors": Vec::from_iter(case.inputs.iter().map(describe)),
+            "outputs": Vec::from_iter(case.outputs.iter().map(|spec| &spec.shape)),
+            "timeout": timeout,
+        });
+        let requests = self.child.stdin.as_mut().expect("it was piped");
+        requests.write_all(format!("{request}\n").as_bytes())?;
+        inputs.0.iter().try_for_each(|tensor| requests.write_all(tensor.get()))?;
+        if let Err(exception) = self.status()? {
+            return Ok(Err(exception));
+        }
+        let outputs = case.outputs.iter().map(|spec| {
+            let mut output = Tensor::zeros(&TensorSpec { dtype: Dtype::F64, ..spec.clone() });
+            self.replies.read_exact(output.get_mut()).map(|()| output)
+        });
+        outputs.collect::<io::Result<_>>().map(Ok)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Either call fails only if the process has already gone.
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+impl Checker<'_> {
+    /// Runs the definition's snippet on the inputs of the exact and the real pass. Both are judged
+    /// by the real pass's limits, since PyTorch may round where the reference does not.
+    pub fn check_snippet(&self, python: &mut Python) -> Result<(), Failure> {
+        let case = &self.problem.case;
+        let subject = format!("{}: the snippet in {}", case.id(), case.definition.path);
+        for run in [Run::Exact, Run::Real] {
+            let (inputs, expected) = self.data(run)?;
+            let outputs = python.run(case, &inputs);
+            let outputs = outputs.map_err(|cause| Failure::new(ErrorClass::Runtime, format!("{subject} failed: {cause}")))?;
+            for (slot, (spec, actual)) in case.outputs.iter().zip(&outputs).enumerate() {
+                let axes = case.definition.outputs[slot].shape.as_deref().unwrap_or_default();
+                let output = Output { spec, axes, actual, poison: 0xa5 };
+                let tolerance = self.problem.contract().tolerance(spec.dtype);
+                let judged = match expected {
+                    Expected::Values(values) => output.is_close(&values[slot], tolerance),
+                    Expected::Bits(bits) => {
+                        let tolerance = if spec.dtype.is_float() { tolerance } else { Tolerance { rms: 0.0, max: 0.0 } };
+                        output.is_close(&bits.0[slot].to_f64(), tolerance)
+                    }
+                };
+                judged.map_err(|message| {
+                    wrong(format!("{subject} disagrees with the reference. On {} with seed {}, it {message}", run.name(), self.seed))
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
