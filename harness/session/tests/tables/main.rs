@@ -1,5 +1,6 @@
 //! The result table, the summary and the report, through the public interface.
 
+mod browser;
 mod expression;
 mod files;
 mod fixtures;
