@@ -26,12 +26,18 @@ impl Context {
 
     /// The configured suite, or the shipped one.
     pub fn suite(&self, configuration: &Configuration) -> Result<Suite> {
-        Ok(match &configuration.workload.suite {
-            Some(root) => Suite::load(root)?,
-            None => Suite::parse(&Vec::from_iter(
-                self.shipped.iter().map(|&(path, text)| SourceFile::new(path, text)),
-            ))?,
-        })
+        configuration
+            .workload
+            .suite
+            .as_ref()
+            .map_or_else(|| self.shipped_suite(), |root| Ok(Suite::load(root)?))
+    }
+
+    /// The suite that is embedded in this executable.
+    pub fn shipped_suite(&self) -> Result<Suite> {
+        Ok(Suite::parse(&Vec::from_iter(
+            self.shipped.iter().map(|&(path, text)| SourceFile::new(path, text)),
+        ))?)
     }
 
     /// The workloads that the configuration chooses.

@@ -3,9 +3,12 @@
 
 mod commands;
 mod context;
+mod inputs;
 mod npy;
 mod options;
 mod output;
+mod scaffold;
+mod snippets;
 
 use std::io;
 use std::os::unix::process::CommandExt;

@@ -3,13 +3,14 @@
 mod charts;
 
 use std::collections::HashSet;
+use std::fmt;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::plot::{Kind, PlotOptions};
 use crate::schema::{BenchmarkSession, ReportFormat};
 use crate::summary::{Analysis, Sheet, Summary, note};
-use crate::table::{Format, ResultTable, TableError};
+use crate::table::{Format, TableError, printable};
 
 /// The page fetches nothing, whatever a name in it may say.
 const POLICY: &str =
@@ -17,7 +18,8 @@ const POLICY: &str =
 
 /// The contents of one of the files that `reports.formats` asks to store with a session.
 pub fn artifact(format: ReportFormat, session: &BenchmarkSession) -> std::io::Result<Vec<u8>> {
-    let summary = Summary::of(std::slice::from_ref(session));
+    let run = Run::of(session);
+    let summary = &run.summary;
     let saved = |format| {
         let mut bytes = Vec::new();
         summary.table.write(&mut bytes, format).map(|()| bytes)
@@ -30,12 +32,12 @@ pub fn artifact(format: ReportFormat, session: &BenchmarkSession) -> std::io::Re
         ReportFormat::Svg => {
             summary.table.plot(&PlotOptions { kind: Kind::Bar, log_y: true, ..PlotOptions::default() })
         }
-        ReportFormat::Html => page(&summary, &[Run::of(session)]),
+        ReportFormat::Html => page(summary, std::slice::from_ref(&run)),
     };
     text.map(String::into_bytes).map_err(std::io::Error::other)
 }
 
-/// One step of the trend: a session or a saved table.
+/// A session or a saved table: one step of the trend.
 #[derive(Clone, Debug)]
 pub struct Run {
     /// What the trend and the list of sessions call it.
@@ -43,7 +45,7 @@ pub struct Run {
     /// When and how it ran.
     pub description: String,
     /// Its results.
-    pub table: ResultTable,
+    pub summary: Summary,
 }
 
 impl Run {
@@ -58,8 +60,14 @@ impl Run {
         Self {
             name: session.session_id.clone(),
             description: facts.join(", "),
-            table: ResultTable::from_session(session),
+            summary: Summary::of(std::slice::from_ref(session)),
         }
+    }
+}
+
+impl fmt::Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", printable(&self.name), printable(&self.description))
     }
 }
 
@@ -135,7 +143,7 @@ fn section(analysis: &Analysis, platform: &str, runs: &[Run]) -> Result<Markup, 
         }
         @if !trends.is_empty() {
             h3 { "Trend" }
-            p { "Each session's speed relative to the newest result for the same workloads, as a geometric mean. Higher is faster." }
+            p { "Each session's speed relative to the results on this page, on the workloads that they share, as a geometric mean. Higher is faster." }
             (figures(trends))
         }
         @if let Some(results) = sheets.results() {

@@ -68,11 +68,17 @@ impl Summary {
         crate::table::rename_platform(&mut self.skipped, old, new) + self.table.rename_platform(old, new)
     }
 
-    /// As [`ResultTable::retain`], for skipped results too.
-    pub fn retain(&mut self, condition: &Expression) -> Result<(), TableError> {
-        self.table.retain(condition)?;
+    /// As [`ResultTable::retain_where`], for skipped results too.
+    pub fn retain_where(&mut self, condition: &Expression) -> Result<(), TableError> {
+        self.table.retain_where(condition)?;
         condition.retain(&Columns::of(&self.skipped), &mut self.skipped);
         Ok(())
+    }
+
+    /// As [`ResultTable::retain`], for skipped results too.
+    pub fn retain(&mut self, keep: impl Fn(&Record) -> bool) {
+        self.table.retain(&keep);
+        self.skipped.retain(keep);
     }
 
     /// Works out the speed-ups. Fails if `by` names an unknown column.

@@ -121,8 +121,13 @@ impl ResultTable {
         rename_platform(&mut self.records, old, new)
     }
 
+    /// Keeps the records that `keep` accepts.
+    pub fn retain(&mut self, keep: impl Fn(&Record) -> bool) {
+        self.records.retain(keep);
+    }
+
     /// Keeps the records that satisfy `condition`.
-    pub fn retain(&mut self, condition: &Expression) -> Result<(), TableError> {
+    pub fn retain_where(&mut self, condition: &Expression) -> Result<(), TableError> {
         let columns = Columns::of(&self.records);
         condition.check(&columns)?;
         condition.retain(&columns, &mut self.records);
@@ -135,9 +140,11 @@ impl ResultTable {
         least_mean(self.labelled(label))
     }
 
-    /// What [`Self::fastest`] gives for each machine and protocol alone.
+    /// What [`Self::fastest`] gives for each machine and protocol alone. Emulators have none.
     pub fn fastest_per_scope(&self, label: Option<&str>) -> Self {
-        let scopes = group(self.labelled(label), |record| record.scope());
+        let scopes = group(self.labelled(label).filter(|record| !record.scope().is_emulated()), |record| {
+            record.scope()
+        });
         Self::new(scopes.into_values().filter_map(least_mean).cloned().collect(), self.name())
     }
 

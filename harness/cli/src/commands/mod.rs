@@ -2,8 +2,13 @@
 
 mod completions;
 mod dump;
+mod export;
 mod list;
+mod new;
 mod once;
+mod plot;
+mod report;
+mod show;
 mod test;
 
 use std::process::ExitCode;
@@ -16,6 +21,11 @@ pub enum Command {
     Test(test::Test),
     Once(once::Once),
     Dump(dump::Dump),
+    Show(show::Show),
+    Export(export::Export),
+    Plot(plot::Plot),
+    Report(report::Report),
+    New(new::New),
     Completions(completions::Completions),
 }
 
@@ -26,6 +36,11 @@ impl Command {
             Self::Test(command) => command.run(context),
             Self::Once(command) => command.run(context),
             Self::Dump(command) => command.run(context),
+            Self::Show(command) => command.run(context),
+            Self::Export(command) => command.run(context),
+            Self::Plot(command) => command.run(context),
+            Self::Report(command) => command.run(context),
+            Self::New(command) => command.run(context),
             Self::Completions(command) => command.run(),
         }
     }

@@ -8,11 +8,12 @@ use std::sync::{Mutex, RwLock, mpsc};
 
 use anyhow::Error;
 use lanebench_ops::{Case, Problem, Protocol, Solution, Unsupported};
-use lanebench_run::{Status, Verdict, check_solutions};
+use lanebench_run::{Python, Status, Verdict, check_solutions};
 use lanebench_session::schema::Configuration;
 
 use crate::context::{self, Context};
 use crate::output::{self, Row};
+use crate::snippets::{Snippet, SnippetTally};
 
 /// Check every solution against the reference: exact pass, real pass and guards
 #[derive(clap::Args)]
@@ -23,6 +24,10 @@ pub struct Test {
     /// How many workloads to check at once [default: one per core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
+    /// Also run each definition's PyTorch snippet, which is code, and compare it with the reference
+    /// [interpreter: LANEBENCH_PYTHON, or else python3]
+    #[arg(long)]
+    snippets: bool,
 }
 
 type Workload = (Case, Result<Problem, Unsupported>);
@@ -37,6 +42,9 @@ impl Test {
             context.registry.select_for_test(&configuration.backend.solutions).map_err(Error::msg)?;
         let workloads = context.select(&configuration)?.workloads;
         let jobs = self.jobs.map_or_else(std::thread::available_parallelism, Ok)?;
+        let python =
+            &self.snippets.then(Python::from_environment).transpose().map_err(Error::msg)?.map(Mutex::new);
+        let mut snippets = SnippetTally::new(self.snippets);
 
         let (queue, turn) = (Mutex::new(workloads.iter()), RwLock::new(()));
         let next = || queue.lock().ok()?.next();
@@ -50,31 +58,38 @@ impl Test {
                         // A large workload has the machine's memory to itself.
                         let is_large = workload.1.as_ref().is_ok_and(Problem::is_large);
                         let _turn = (is_large.then(|| turn.write()), (!is_large).then(|| turn.read()));
-                        sender.send((workload, check(context, configuration, solutions, workload))).ok()
+                        sender
+                            .send((
+                                workload,
+                                check(context, configuration, solutions, python.as_ref(), workload),
+                            ))
+                            .ok()
                     })
                 });
             }
-            finished.into_iter().try_for_each(|(workload, verdicts)| {
+            finished.into_iter().try_for_each(|(workload, (verdicts, snippet))| {
                 bar.inc(1);
                 tally.add(&verdicts);
+                snippets.add(&snippet);
                 bar.suspend(|| {
                     if context.options.json {
-                        print_json(workload, &verdicts)
+                        print_json(workload, &verdicts, &snippet)
                     } else {
-                        print(workload, &verdicts)
+                        print(workload, &verdicts)?;
+                        snippet.failure().map_or(Ok(()), |failure| output::line(&failure.message))
                     }
                 })
             })
         })?;
         bar.finish_and_clear();
 
-        let summary = tally.to_string();
+        let summary = format!("{snippets}\n{tally}");
         if context.options.json {
             eprintln!("{summary}")
         } else {
             output::line(format_args!("\n{summary}"))?
         }
-        Ok(output::exit_code(tally.is_fine()))
+        Ok(output::exit_code(tally.is_fine() && snippets.is_fine()))
     }
 }
 
@@ -82,16 +97,20 @@ fn check(
     context: &Context,
     configuration: &Configuration,
     solutions: &[&dyn Solution],
+    python: Option<&Mutex<Python>>,
     workload: &Workload,
-) -> Verdicts {
+) -> (Verdicts, Snippet) {
     let protocols = context::protocols(configuration);
-    let mut verdicts = Vec::new();
+    let (mut verdicts, mut snippet) = (Vec::new(), Snippet::default());
     match &workload.1 {
         Ok(problem) => {
             let (checker, launcher) =
                 (context.checker(configuration, problem), context::launcher(configuration));
             let report = |name: &str, protocol, verdict| verdicts.push((name.into(), protocol, verdict));
             check_solutions(&checker, &launcher, solutions, &protocols, report);
+            snippet.0 = python
+                .and_then(|python| python.lock().ok())
+                .map(|mut python| checker.check_snippet(&mut python));
         }
         Err(reason) => {
             let verdict = Verdict::unsupported(reason.clone(), configuration.execution.seed);
@@ -102,11 +121,13 @@ fn check(
             }
         }
     }
-    verdicts
+    (verdicts, snippet)
 }
 
-fn print_json((case, problem): &Workload, verdicts: &Verdicts) -> io::Result<()> {
-    let row = Row::new(case, problem.as_ref().ok());
+fn print_json((case, problem): &Workload, verdicts: &Verdicts, snippet: &Snippet) -> io::Result<()> {
+    let row = Row::new(case, problem.as_ref().ok())
+        .with("snippet", snippet.word())
+        .with("snippet_error", snippet.failure());
     verdicts
         .iter()
         .try_for_each(|(name, protocol, verdict)| row.clone().with_verdict(name, *protocol, verdict).print())

@@ -29,7 +29,9 @@ struct Process {
 impl Python {
     /// Starts `LANEBENCH_PYTHON`, or else `python3`. The error says what to install.
     pub fn from_environment() -> Result<Self, String> {
-        Self::start(std::env::var_os("LANEBENCH_PYTHON").filter(|name| !name.is_empty()).unwrap_or("python3".into()))
+        Self::start(
+            std::env::var_os("LANEBENCH_PYTHON").filter(|name| !name.is_empty()).unwrap_or("python3".into()),
+        )
     }
 
     /// Starts the interpreter `program`, which needs PyTorch and NumPy.
@@ -76,7 +78,12 @@ impl Process {
         Ok(if line == "\n" { Ok(()) } else { Err(serde_json::from_str(&line)?) })
     }
 
-    fn exchange(&mut self, case: &Case, inputs: &Tensors, timeout: f64) -> io::Result<Result<Vec<Tensor>, String>> {
+    fn exchange(
+        &mut self,
+        case: &Case,
+        inputs: &Tensors,
+        timeout: f64,
+    ) -> io::Result<Result<Vec<Tensor>, String>> {
         let describe = |spec: &TensorSpec| json!({"name": spec.name, "dtype": spec.dtype, "shape": spec.shape, "bytes": spec.bytes()});
         let request = json!({
             "source": case.definition.reference,
@@ -118,7 +125,8 @@ impl Checker<'_> {
         for run in [Run::Exact, Run::Real] {
             let (inputs, expected) = self.data(run)?;
             let outputs = python.run(case, &inputs);
-            let outputs = outputs.map_err(|cause| Failure::new(ErrorClass::Runtime, format!("{subject} failed: {cause}")))?;
+            let outputs = outputs
+                .map_err(|cause| Failure::new(ErrorClass::Runtime, format!("{subject} failed: {cause}")))?;
             for (slot, (spec, actual)) in case.outputs.iter().zip(&outputs).enumerate() {
                 let axes = case.definition.outputs[slot].shape.as_deref().unwrap_or_default();
                 let output = Output { spec, axes, actual, poison: 0xa5 };
@@ -126,12 +134,17 @@ impl Checker<'_> {
                 let judged = match expected {
                     Expected::Values(values) => output.is_close(&values[slot], tolerance),
                     Expected::Bits(bits) => {
-                        let tolerance = if spec.dtype.is_float() { tolerance } else { Tolerance { rms: 0.0, max: 0.0 } };
+                        let tolerance =
+                            if spec.dtype.is_float() { tolerance } else { Tolerance { rms: 0.0, max: 0.0 } };
                         output.is_close(&bits.0[slot].to_f64(), tolerance)
                     }
                 };
                 judged.map_err(|message| {
-                    wrong(format!("{subject} disagrees with the reference. On {} with seed {}, it {message}", run.name(), self.seed))
+                    wrong(format!(
+                        "{subject} disagrees with the reference. On {} with seed {}, it {message}",
+                        run.name(),
+                        self.seed
+                    ))
                 })?;
             }
         }

@@ -91,20 +91,24 @@ impl<'a> Charts<'a> {
     }
 
     /// Ratios rather than times, so that sessions of different selections stay comparable.
-    pub fn trends(&self, runs: &[Run]) -> Plots {
+    pub fn trends(&self, runs: &'a [Run]) -> Plots {
         let mut plots = Vec::new();
         for &scope in &self.scopes {
-            let timed = |run| timed_in(run, scope);
+            let rows = self.analysis.rows.iter().filter(|row| row.record.scope() == scope);
+            let shown: HashMap<_, _> = rows.map(|row| (benchmark(row.record), row)).collect();
+            let timed = |run: &'a Run| {
+                let records = run.summary.table.records().iter();
+                records.filter(|record| {
+                    record.success && record.scope() == scope && shown.contains_key(&benchmark(record))
+                })
+            };
             let runs: Vec<&Run> = runs.iter().filter(|run| timed(run).next().is_some()).collect();
-            let benchmarks = runs.iter().flat_map(|run| timed(run)).enumerate();
-            let newest: HashMap<_, _> =
-                benchmarks.map(|(at, record)| (benchmark(record), (at, record))).collect();
             let mut points = Vec::new();
             for (step, run) in runs.iter().enumerate() {
                 for (backend, records) in group(timed(run), |record| &record.backend) {
                     let ratios = records.into_iter().map(|record| {
-                        let (work, newest) = newest[&benchmark(record)];
-                        (work, record.speedup_over(newest))
+                        let shown = shown[&benchmark(record)];
+                        (shown.work, record.speedup_over(shown.record))
                     });
                     let name = format!("{}. {}", step + 1, run.name);
                     let values =
@@ -123,10 +127,6 @@ impl<'a> Charts<'a> {
         let (title, hue_order) = (Some(title.into()), self.solutions.clone());
         PlotOptions { kind, title, x: x.into(), y: y.into(), hue_order, ..PlotOptions::default() }
     }
-}
-
-fn timed_in<'a>(run: &'a Run, scope: Scope<'a>) -> impl Iterator<Item = &'a Record> {
-    run.table.records().iter().filter(move |record| record.scope() == scope && record.time().is_some())
 }
 
 /// A workload whose size was edited is another benchmark, though its name is the same.

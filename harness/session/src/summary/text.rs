@@ -79,17 +79,11 @@ impl Sheets<'_> {
     pub fn results(&self) -> Option<Sheet> {
         let rows = self.analysis.rows.iter().filter(|row| row.record.platform == self.platform).map(|row| {
             let record = row.record;
-            let verdict = Some(record.text("verdict")).filter(|verdict| !verdict.is_empty());
-            let verdict = match verdict {
-                // A right answer can still crash or hang while it is timed.
-                None | Some("exact" | "bounded") if !record.success => "failed",
-                verdict => verdict.unwrap_or_default(),
-            };
             let mut cells = vec![word(&record.label)];
             cells.extend(self.entrant(Entrant::of(record)));
             cells.extend([self.time(record.time()), rate(record.throughput.filter(|_| record.success))]);
             cells.extend(row.speedups.iter().map(|&speedup| ratio(speedup)));
-            cells.push(word(verdict));
+            cells.push(word(record.verdict()));
             cells
         });
         Sheet::new("Results", self.header(&["workload"], self.rate_name(), &["verdict"]), rows.collect())

@@ -161,6 +161,7 @@ impl Column {
     pub fn role(&self) -> Role {
         match self.source {
             Source::Mean | Source::Number(_) => Role::Measure,
+            _ if self.name == "median_ms" => Role::Measure,
             _ if OUTCOMES.contains(&self.name.as_str()) => Role::Outcome,
             _ => Role::Identity,
         }

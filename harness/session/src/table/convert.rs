@@ -60,6 +60,7 @@ pub(crate) fn records_of(session: &BenchmarkSession, wanted: fn(Status) -> bool)
         let sizes = [
             entry("flops", workload.flops_estimate),
             entry("bytes", metadata.bytes),
+            entry("median_ms", milliseconds("median_seconds")),
             entry("batch_size", result.key("batch_size").parse::<u64>().ok()),
         ];
         let throughput = workload.flops_estimate.zip(mean_ms).map(|(flops, ms)| flops as f64 / ms / 1e6);

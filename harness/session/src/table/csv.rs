@@ -34,7 +34,9 @@ impl CsvRows {
     /// Fails unless the first row names each `required` column, in any case.
     pub fn parse(text: &str, required: &[&str]) -> Result<Self, String> {
         let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
-        for row in ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes()).into_records() {
+        for row in
+            ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes()).into_records()
+        {
             let row = row.map_err(|error| error.to_string())?;
             // The reader's own position is before any line ends that it skipped.
             let rest = &text[row.position().map_or(counted, |position| position.byte() as usize)..];
@@ -46,15 +48,23 @@ impl CsvRows {
         }
         let (line, header) = if rows.is_empty() { (1, StringRecord::new()) } else { rows.remove(0) };
         let header: Vec<String> = header.iter().map(|name| unguard(name.trim()).to_owned()).collect();
-        if let Some(absent) = required.iter().find(|wanted| !header.iter().any(|name| name.eq_ignore_ascii_case(wanted))) {
-            return Err(format!("line {line}: no column is `{absent}`; the first row must name the columns, separated by commas"));
+        if let Some(absent) =
+            required.iter().find(|wanted| !header.iter().any(|name| name.eq_ignore_ascii_case(wanted)))
+        {
+            return Err(format!(
+                "line {line}: no column is `{absent}`; the first row must name the columns, separated by commas"
+            ));
         }
         let mut seen = HashSet::new();
         if let Some(name) = header.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
             return Err(format!("line {line}: the column `{name}` is named twice"));
         }
         match rows.iter().find(|(_, row)| row.len() != header.len()) {
-            Some((line, row)) => Err(format!("line {line}: {} cells, but the first row names {} columns", row.len(), header.len())),
+            Some((line, row)) => Err(format!(
+                "line {line}: {} cells, but the first row names {} columns",
+                row.len(),
+                header.len()
+            )),
             None => Ok(Self { header, rows }),
         }
     }
@@ -64,9 +74,13 @@ pub(super) fn read(text: &str) -> Result<ResultTable, String> {
     let CsvRows { header, rows } = CsvRows::parse(text, &["platform", "backend", "label", "mean_ms"])?;
     let known = |name: &str| FIXED_COLUMNS.into_iter().find(|fixed| fixed.eq_ignore_ascii_case(name));
     // A fixed column may be written in any case, unless its own spelling is there too.
-    let names = header.iter().map(|name| known(name).filter(|fixed| !header.iter().any(|name| name == fixed)).unwrap_or(name));
+    let names = header
+        .iter()
+        .map(|name| known(name).filter(|fixed| !header.iter().any(|name| name == fixed)).unwrap_or(name));
     let names: Vec<&str> = names.collect();
-    let records = rows.iter().map(|(line, row)| read_record(&names, row).map_err(|cause| format!("line {line}: {cause}")));
+    let records = rows
+        .iter()
+        .map(|(line, row)| read_record(&names, row).map_err(|cause| format!("line {line}: {cause}")));
     Ok(ResultTable::new(records.collect::<Result<_, _>>()?, ""))
 }
 

@@ -42,7 +42,7 @@ pub struct Record {
     /// Constant axes, scalar inputs, and facts about the run such as `protocol` and `verdict`.
     #[serde(default)]
     pub kernel_kwargs: BTreeMap<String, Value>,
-    /// Variable axes, and the workload's `batch_size`, `flops` and `bytes`.
+    /// Variable axes, `median_ms`, and the workload's `batch_size`, `flops` and `bytes`.
     #[serde(default)]
     pub data_kwargs: BTreeMap<String, Value>,
 }
@@ -70,6 +70,15 @@ impl Record {
     /// The tags of the definition, the workload and the session.
     pub fn tags(&self) -> impl Iterator<Item = &str> {
         self.get("tags").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    /// `exact`, `bounded`, `wrong` or `failed`; empty for a success that was not checked.
+    pub fn verdict(&self) -> &str {
+        match self.text("verdict") {
+            // A right answer can still crash or hang while it is timed.
+            "" | "exact" | "bounded" if !self.success => "failed",
+            verdict => verdict,
+        }
     }
 
     /// The mean, if it counts: a failure's never does.

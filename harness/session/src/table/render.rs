@@ -51,16 +51,17 @@ impl Default for RenderOptions {
 }
 
 impl RenderOptions {
-    /// The options that are set but have no effect in the chosen mode.
-    pub fn ignored(&self) -> Vec<&'static str> {
+    /// The options that are set but have no effect in the chosen mode, each with the reason.
+    pub fn ignored(&self) -> Vec<(&'static str, &'static str)> {
+        const OVERRIDDEN: &str = "another mode takes precedence";
         let flat = self.order_by.is_empty() && self.vary_by.is_empty();
         let options = [
-            ("vary_by", !self.vary_by.is_empty() && !self.order_by.is_empty()),
-            ("sort_by", !self.sort_by.is_empty() && !flat),
-            ("group_by", !self.group_by.is_empty() && !flat),
-            ("speedup_vs", self.speedup_vs.is_some() && flat),
+            (!self.vary_by.is_empty() && !self.order_by.is_empty(), ("vary_by", OVERRIDDEN)),
+            (!self.sort_by.is_empty() && !flat, ("sort_by", OVERRIDDEN)),
+            (!self.group_by.is_empty() && !flat, ("group_by", OVERRIDDEN)),
+            (self.speedup_vs.is_some() && flat, ("speedup_vs", "it needs columns to order or vary by")),
         ];
-        options.into_iter().filter_map(|(name, ignored)| ignored.then_some(name)).collect()
+        options.into_iter().filter_map(|(ignored, option)| ignored.then_some(option)).collect()
     }
 }
 

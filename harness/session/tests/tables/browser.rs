@@ -40,7 +40,12 @@ fn rows_sort_and_filter_and_names_do_not_run() {
     let is_root = path.metadata().unwrap().uid() == 0;
     let output = Command::new("chromium")
         .args(["--headless", "--disable-gpu", "--no-first-run", "--dump-dom"])
-        .args(["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"])
+        .args([
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            "--disable-quic",
+        ])
         .args(is_root.then_some("--no-sandbox"))
         .arg(format!("--user-data-dir={}", folder.path().join("profile").display()))
         .arg(&path)

@@ -7,7 +7,7 @@ use crate::fixtures::table;
 /// Which of the fixture's six rows satisfy `condition`, one bit each, the first row highest.
 fn selected(condition: &str) -> u8 {
     let (all, mut kept) = (table(), table());
-    kept.retain(&condition.parse().unwrap()).unwrap();
+    kept.retain_where(&condition.parse().unwrap()).unwrap();
     all.records().iter().fold(0, |bits, record| bits << 1 | u8::from(kept.records().contains(record)))
 }
 

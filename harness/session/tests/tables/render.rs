@@ -51,7 +51,7 @@ fn order_by_overrides_the_other_modes_and_marks_any_leaf() {
         ..plain()
     };
     let text = table().render(&options).unwrap();
-    assert_eq!(options.ignored(), ["vary_by", "sort_by"]);
+    assert_eq!(Vec::from_iter(options.ignored().into_iter().map(|(name, _)| name)), ["vary_by", "sort_by"]);
     assert_eq!(column(&text, "backend"), ["ncnn", "", "", "sve", "", ""]);
     assert_eq!(column(&text, "H"), ["7", "56", "112", "7", "56", "112"]);
     assert_eq!(column(&text, "min_ms"), ["", "*", "", "", "*", ""]);

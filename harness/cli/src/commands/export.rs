@@ -1,0 +1,35 @@
+//! `lanebench export`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use lanebench_session::table::Format;
+
+use crate::context::Context;
+use crate::inputs::Inputs;
+
+/// Save the result table of sessions or tables as JSON, CSV or CBOR
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  lanebench export -o results.csv\n  lanebench export shard-*/session.json -o merged.json"
+)]
+pub struct Export {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// The file to write [default: standard output]
+    #[arg(long, short, visible_alias = "output", value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// json, csv or cbor [default: by the file's extension, or else json]
+    #[arg(long)]
+    format: Option<Format>,
+}
+
+impl Export {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let format =
+            self.format.map_or_else(|| self.out.as_deref().map_or(Ok(Format::Json), Format::of), Ok)?;
+        let table = self.inputs.load(context)?.table;
+        self.inputs.write(self.out.as_deref(), |out| table.write(out, format))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

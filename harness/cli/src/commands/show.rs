@@ -1,0 +1,164 @@
+//! `lanebench show`.
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use lanebench_session::summary::{Geomean, Summary};
+use lanebench_session::table::{Baseline, Expression, RenderOptions};
+use serde_json::{Map, Value, json};
+
+use crate::context::Context;
+use crate::inputs::{self, Inputs};
+use crate::output;
+
+/// Print sessions or saved tables: times, speed-ups, verdicts and geometric means
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lanebench show
+  lanebench show --geomean-by operator,precision
+  lanebench show --vary-by backend --speedup-vs baseline-ncnn
+  lanebench show g3.json g4.json --order-by label,backend,platform")]
+pub struct Show {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Print only geometric means, by operator, precision, batch_size, device, tag or any column
+    #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with = "TableOptions")]
+    geomean_by: Vec<String>,
+    /// Also give speed-ups over this solution; repeatable
+    #[arg(long, value_name = "NAME", conflicts_with = "TableOptions")]
+    baseline: Vec<String>,
+    #[command(flatten)]
+    table: Option<TableOptions>,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "The result table, in place of the summary")]
+#[group(conflicts_with = "json")]
+struct TableOptions {
+    /// Print every column of every row
+    #[arg(long)]
+    table: bool,
+    /// Sort by these columns, ascending
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    sort_by: Vec<String>,
+    /// Group by these columns for best marks and --compare-by, without moving rows
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    group_by: Vec<String>,
+    /// Move these columns to the front and sort by them; all but the last form the group
+    #[arg(long, value_name = "A,B,LEAF", value_delimiter = ',')]
+    order_by: Vec<String>,
+    /// Group the rows that differ only in LEAF
+    #[arg(long, value_name = "OUTER,LEAF", value_delimiter = ',')]
+    vary_by: Vec<String>,
+    /// Add each row's speed-up over its group's first match, such as "backend == 'baseline-ncnn'"
+    #[arg(long, value_name = "EXPR")]
+    compare_by: Option<Expression>,
+    /// With --order-by or --vary-by, add the speed-up over the row whose LEAF is this
+    #[arg(long, value_name = "VALUE")]
+    speedup_vs: Option<String>,
+    /// Do not mark each group's fastest row
+    #[arg(long)]
+    no_highlight_best: bool,
+    /// Print only the fastest row of each machine and protocol
+    #[arg(long)]
+    fastest: bool,
+    /// With --fastest, look only at this workload
+    #[arg(long, requires = "fastest")]
+    label: Option<String>,
+}
+
+impl Show {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let runs = self.inputs.runs(context)?;
+        let headings: Vec<String> = runs.iter().map(ToString::to_string).collect();
+        let mut summary = self.inputs.merge(context, runs)?;
+        for name in &self.baseline {
+            let ran = summary.table.records().iter().any(|record| record.backend == *name);
+            anyhow::ensure!(ran, "--baseline: no row is of a solution named `{name}`");
+        }
+        let all_sessions = self.inputs.names.iter().all(|name| matches!(inputs::is_table(name), Ok(false)));
+        let wants_summary = all_sessions || !self.geomean_by.is_empty() || !self.baseline.is_empty();
+        summary.baselines.splice(..0, self.baseline);
+        summary.by = self.geomean_by;
+        match self.table {
+            None if context.options.json => print_json(&summary)?,
+            None if wants_summary => {
+                let text = summary.render(summary.by.is_empty())?;
+                headings.iter().try_for_each(output::line)?;
+                output::line(text.trim_end())?;
+            }
+            options => return options.unwrap_or_default().print(summary),
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl TableOptions {
+    fn print(self, summary: Summary) -> Result<ExitCode> {
+        let table =
+            if self.fastest { summary.table.fastest_per_scope(self.label.as_deref()) } else { summary.table };
+        if self.fastest && table.records().is_empty() {
+            eprintln!(
+                "no row succeeded outside an emulator{}",
+                self.label.map(|label| format!(" with the label `{label}`")).unwrap_or_default()
+            );
+            return Ok(ExitCode::FAILURE);
+        }
+        let options = RenderOptions {
+            sort_by: self.sort_by,
+            group_by: self.group_by,
+            order_by: self.order_by,
+            vary_by: self.vary_by,
+            compare_by: self.compare_by.map(Baseline::Expression),
+            speedup_vs: self.speedup_vs,
+            highlight_best: !self.no_highlight_best,
+        };
+        for (option, reason) in options.ignored() {
+            eprintln!("warning: --{} is ignored: {reason}", option.replace('_', "-"));
+        }
+        table.print(&options)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// One object for each row or, if means were asked for, for each mean. Unknown fields are left out.
+fn print_json(summary: &Summary) -> Result<()> {
+    let analysis = summary.analyse()?;
+    let over = |speedups: &mut dyn Iterator<Item = Option<Value>>| {
+        let named = analysis.baselines.iter().zip(speedups);
+        named.filter_map(|(&name, speedup)| Some((name.into(), speedup?))).collect::<Map<_, _>>()
+    };
+    let mut out = BufWriter::new(io::stdout().lock());
+    let mut print = |mut object: Value| {
+        object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        writeln!(out, "{object}")
+    };
+    if summary.by.is_empty() {
+        for row in &analysis.rows {
+            let (record, scope) = (row.record, row.record.scope());
+            let (definition, workload) = record.label.split_once('/').unwrap_or(("", &record.label));
+            let median_ms = record.get("median_ms").and_then(Value::as_f64);
+            print(json!({
+                "definition": definition, "workload": workload, "op_type": record.get("op_type"), "flops": record.get("flops"),
+                "solution": record.backend, "status": record.verdict(), "protocol": scope.protocol, "platform": scope.platform,
+                "seconds": median_ms.map(|ms| ms / 1e3),
+                "cycles": record.time().filter(|_| scope.is_estimated()).map(|ms| (ms * 1e6).round()),
+                "speedups": over(&mut row.speedups.iter().map(|speedup| speedup.map(Value::from))),
+                "error": record.error.as_ref().map(|message| json!({"message": message})),
+            }))?;
+        }
+    } else {
+        for mean in analysis.means(&summary.by) {
+            let class = summary.by.iter().cloned().zip(mean.class.iter().map(|cell| cell.to_string().into()));
+            let geomean = |Geomean { value, count }| json!({"geomean": value, "workloads": count});
+            print(json!({
+                "platform": mean.entrant.scope.platform, "protocol": mean.entrant.scope.protocol,
+                "solution": mean.entrant.backend, "commit": mean.entrant.commit, "by": class.collect::<Map<_, _>>(),
+                "speedups": over(&mut mean.speedups.iter().map(|speedup| speedup.map(geomean))),
+                "unsupported": mean.unsupported, "failed": mean.failed,
+            }))?;
+        }
+    }
+    Ok(out.flush()?)
+}

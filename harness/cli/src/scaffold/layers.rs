@@ -1,0 +1,92 @@
+//! A whole network, from a CSV file with a row for each layer.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
+use lanebench_catalog::{SourceFile, limits, read_text};
+use lanebench_session::table::CsvRows;
+use serde_json::Map;
+
+use super::checked_name;
+use super::template::{Setting, Template, Templates, Workload};
+
+/// A definition for each operator in `path`, with a workload for each of its layers. They are
+/// tagged so that a summary can add up the network's time.
+pub fn network(templates: &Templates, path: &Path, name: Option<&str>) -> Result<Vec<SourceFile>> {
+    let name = checked_name(
+        name.map_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into(), Into::into),
+    )?;
+    let file = path.display();
+    let CsvRows { header, rows } = CsvRows::parse(&read_text(path)?, &["operator"])
+        .map_err(anyhow::Error::msg)
+        .with_context(|| file.to_string())?;
+    ensure!(
+        (1..=limits::WORKLOADS).contains(&rows.len()),
+        "{file}: it has {} layers; give 1 to {}",
+        rows.len(),
+        limits::WORKLOADS
+    );
+
+    let mut reader = Reader { templates, network: &name, layers: rows.len(), names: HashSet::new() };
+    let (mut operators, mut errors) = (IndexMap::<_, (_, Vec<_>)>::new(), Vec::new());
+    for (line, row) in &rows {
+        match reader.layer(header.iter().map(String::as_str).zip(row)) {
+            Ok((template, workload)) => {
+                operators.entry(&template.operator).or_insert((template, Vec::new())).1.push(workload)
+            }
+            Err(error) => errors.push(format!("{file}:{line}: {error:#}")),
+        }
+    }
+    errors.truncate(limits::ERRORS);
+    ensure!(errors.is_empty(), "{}", errors.join("\n"));
+    let files = operators.into_values().flat_map(|(template, workloads)| {
+        template.files(&name, &format!("{name}_{}", template.operator), &workloads, false)
+    });
+    Ok(files.collect())
+}
+
+struct Reader<'a> {
+    templates: &'a Templates,
+    network: &'a str,
+    layers: usize,
+    names: HashSet<String>,
+}
+
+impl<'a> Reader<'a> {
+    fn layer<'c>(
+        &mut self,
+        cells: impl Iterator<Item = (&'c str, &'c str)>,
+    ) -> Result<(&'a Template, Workload)> {
+        let (mut operator, mut name, mut repeat) = ("", format!("layer{}", self.names.len() + 1), 1.0);
+        let mut settings = Vec::new();
+        for (column, cell) in
+            cells.map(|(column, cell)| (column, cell.trim())).filter(|(_, cell)| !cell.is_empty())
+        {
+            match column.to_lowercase().as_str() {
+                "operator" => operator = cell,
+                "name" => name = cell.into(),
+                "repeat" => {
+                    let is_count = |count: &f64| count.fract() == 0.0 && (1.0..=1e9).contains(count);
+                    let count = cell.parse().ok().filter(is_count);
+                    repeat = count
+                        .with_context(|| format!("`repeat` is `{cell}`; write a whole number from 1"))?;
+                }
+                _ => settings.push(Setting::parse(column, cell)?),
+            }
+        }
+        ensure!(
+            self.names.insert(name.clone()),
+            "an earlier layer is named `{name}` too; rename it, or raise that one's `repeat`"
+        );
+        let tags = [
+            ("network", self.network.into()),
+            ("repeat", repeat.to_string()),
+            ("layers", self.layers.to_string()),
+        ];
+        let tags: Map<_, _> = tags.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        let template = self.templates.find(operator)?;
+        Ok((template, template.workload(name, &settings, tags)?))
+    }
+}
