@@ -19,5 +19,6 @@ pub fn registry() -> Registry {
         Registry { reference: Box::new(ReferenceScalar), solutions: vec![Box::new(ReferenceScalar)] };
     #[cfg(feature = "ncnn")]
     registry.solutions.extend(lanebench_ncnn::solutions());
+    registry.solutions.extend(lanebench_simd::solutions());
     registry
 }

@@ -1,0 +1,122 @@
+//! One table of kernels for each instruction set.
+
+#[cfg(target_arch = "x86_64")]
+pub mod avx2;
+#[cfg(target_arch = "x86_64")]
+pub mod avx512;
+mod core;
+#[cfg(target_arch = "aarch64")]
+pub mod neon;
+#[cfg(target_arch = "aarch64")]
+pub mod sve;
+
+use std::ops::Deref;
+
+use lanebench_ops::{Unsupported, cpu};
+
+pub use self::core::{Core, Work};
+use crate::kernels::activation::{self, ActivateFn};
+use crate::kernels::lanes::Lanes;
+use crate::kernels::moves::{self, MoveFn};
+use crate::kernels::tile::Tiles;
+use crate::kernels::transform::{self, Transform, TransformFn};
+use crate::kernels::transpose::{self, GatherFn, ScatterFn};
+
+/// The tables of this architecture. Each is a solution, and is covered by every property test.
+pub static ALL: &[Isa] = &[
+    #[cfg(target_arch = "aarch64")]
+    neon::ISA,
+    #[cfg(target_arch = "aarch64")]
+    sve::ISA,
+    #[cfg(target_arch = "x86_64")]
+    avx2::ISA,
+    #[cfg(target_arch = "x86_64")]
+    avx512::ISA,
+];
+
+/// The kernels that drivers call. A variant starts from another table and overrides what it changes.
+#[derive(Clone, Copy)]
+pub struct Isa {
+    /// The solution's name.
+    pub name: &'static str,
+    /// Every CPU feature that the kernels use.
+    pub features: &'static [&'static str],
+    /// The matrix kernel. Its vectors are a whole number of those that the transposes use.
+    pub tiles: Tiles,
+    /// Winograd's transforms, over vectors as long as the matrix kernel's.
+    pub transform: fn(Transform) -> TransformFn,
+    /// Planar to interleaved.
+    pub gather: GatherFn,
+    /// Interleaved to planar.
+    pub scatter: ScatterFn,
+    /// Copies by table.
+    pub make_moves: MoveFn,
+    /// Activations in place.
+    pub activate: ActivateFn,
+    /// What cost rules assume of a core whose vectors have this many lanes.
+    pub core: fn(usize) -> Core,
+}
+
+impl Isa {
+    /// A table whose other kernels are the portable ones over `L`.
+    pub const fn portable<L: Lanes>(
+        name: &'static str,
+        features: &'static [&'static str],
+        tiles: Tiles,
+        core: fn(usize) -> Core,
+    ) -> Self {
+        Self {
+            name,
+            features,
+            tiles,
+            transform: transform::portable::<L>,
+            gather: transpose::gather::<L>,
+            scatter: transpose::scatter::<L>,
+            make_moves: moves::make::<L>,
+            activate: activation::activate::<L>,
+            core,
+        }
+    }
+
+    /// Checks that the kernels can run here.
+    pub fn target(&'static self) -> Result<Target, Unsupported> {
+        cpu::require(self.features)?;
+        // SAFETY: the CPU has the table's features.
+        let lanes = unsafe { (self.tiles.lanes)() };
+        Ok(Target { isa: self, lanes, core: (self.core)(lanes) })
+    }
+}
+
+/// A table of kernels, and the proof that this CPU can run them.
+#[derive(Clone, Copy)]
+pub struct Target {
+    isa: &'static Isa,
+    lanes: usize,
+    core: Core,
+}
+
+impl Target {
+    /// Lanes per vector.
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
+
+    /// Columns in the widest tile.
+    pub fn panel(&self) -> usize {
+        self.lanes * self.tiles.vectors
+    }
+
+    /// What cost rules assume of the core.
+    pub fn core(&self) -> &Core {
+        &self.core
+    }
+}
+
+impl Deref for Target {
+    type Target = Isa;
+
+    #[inline]
+    fn deref(&self) -> &Isa {
+        self.isa
+    }
+}

@@ -1,0 +1,18 @@
+//! The inner loops. Each is written once over [`lanes::Lanes`], keeps no state and allocates nothing.
+//!
+//! Offsets and steps count elements, not bytes, and no pointer needs more than element alignment.
+
+pub mod activation;
+pub mod lanes;
+pub mod moves;
+pub mod tile;
+pub mod transform;
+pub mod transpose;
+
+/// Narrows an offset for an index table.
+///
+/// # Panics
+/// If it needs more than 32 bits. Operators refuse such tensors before they plan.
+pub fn offset(elements: usize) -> u32 {
+    u32::try_from(elements).expect("tensors are limited to 32-bit offsets")
+}

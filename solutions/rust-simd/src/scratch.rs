@@ -1,0 +1,40 @@
+//! Working memory.
+
+/// Elements in a cache line.
+pub const LINE: usize = 16;
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Line([f32; LINE]);
+
+/// Elements that start at a cache line, and are zero at first.
+pub struct Buffer(Vec<Line>);
+
+impl Buffer {
+    /// Room for at least `elements`.
+    pub fn new(elements: usize) -> Self {
+        Self(vec![Line([0.0; LINE]); elements.div_ceil(LINE)])
+    }
+
+    /// The size in bytes.
+    pub fn bytes(&self) -> usize {
+        size_of_val(self.0.as_slice())
+    }
+
+    /// The first element.
+    #[inline]
+    pub fn start(&mut self) -> *mut f32 {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+/// Lays regions end to end, each from a cache line. Gives their offsets, and the total.
+pub fn regions<const N: usize>(sizes: [usize; N]) -> ([usize; N], usize) {
+    let mut end = 0;
+    let starts = sizes.map(|size| {
+        let start = end;
+        end += size.next_multiple_of(LINE);
+        start
+    });
+    (starts, end)
+}
