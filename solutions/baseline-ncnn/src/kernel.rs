@@ -28,7 +28,7 @@ impl NcnnKernel {
             return Err(too_large());
         }
         let Recipe { kind, ints, floats, slots, extents, packing, reads_in_place } =
-            Recipe::new(ncnn, problem, protocol)?;
+            Recipe::new(ncnn, &problem.op, protocol)?;
         let input =
             Shape::new(&extents[0], problem.case.inputs[slots[0].0].dtype.bytes()).ok_or_else(too_large)?;
         let output =

@@ -3,14 +3,11 @@
 use std::ffi::CStr;
 
 use lanebench_ops::{
-    Activation, Conv, ConvShape, Deconv, Op, Pool, PoolKind, Problem, Protocol, QuantConv, QuantOutput, Slot,
+    Activation, Conv, ConvShape, Deconv, Op, Pool, PoolKind, Protocol, QuantConv, QuantOutput, Slot,
     Unsupported, Window,
 };
 
 use crate::Ncnn;
-
-/// From this many rows, Gemm's `forward` is faster than InnerProduct's.
-const GEMM_ROWS: usize = 4;
 
 pub struct Recipe {
     pub kind: &'static CStr,
@@ -25,17 +22,17 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub fn new(ncnn: Ncnn, problem: &Problem, protocol: Protocol) -> Result<Self, Unsupported> {
-        let mut recipe = match &problem.op {
-            Op::Conv(conv) if problem.case.definition.op_type == "conv1d" && conv.shape.groups == 1 => {
-                line(conv)
-            }
+    pub fn new(ncnn: Ncnn, op: &Op, protocol: Protocol) -> Result<Self, Unsupported> {
+        let mut recipe = match op {
+            // For one row too: Convolution1D has no sgemm path, and is slower.
             Op::Conv(conv) if conv.shape.groups == 1 => convolution(c"Convolution", conv),
             Op::Conv(conv) => convolution(c"ConvolutionDepthWise", conv),
             Op::Deconv(deconv) => deconvolution(deconv),
-            Op::Gemm(op) if op.m >= GEMM_ROWS => gemm(&op.as_conv()),
-            // Packing the weights for a single call costs more than the call.
-            Op::Gemm(op) => Self { packing: protocol == Protocol::Steady, ..inner_product(&op.as_conv()) },
+            // Packing the weights for a single row costs more than the product.
+            Op::Gemm(op) if op.m == 1 => Self { packing: protocol == Protocol::Steady, ..inner_product(&op.as_conv()) },
+            // The faster of the two layers, as measured.
+            Op::Gemm(op) if cfg!(target_arch = "x86_64") && ncnn == Ncnn::Best && matches!(op.m, 4 | 8) => inner_product(&op.as_conv()),
+            Op::Gemm(op) => gemm(&op.as_conv()),
             Op::Pool(pool) => pooling(pool)?,
             Op::Quant(op) => quantised(op)?,
         };
@@ -87,12 +84,6 @@ fn convolution(kind: &'static CStr, conv: &Conv) -> Recipe {
     ];
     let recipe = Recipe::of(kind, [conv.input, conv.output], extents, &ints).with_activation(conv.activation);
     Recipe { reads_in_place: is_padded(&rows, &cols), ..recipe }
-}
-
-fn line(conv: &Conv) -> Recipe {
-    let ConvShape { in_channels, out_channels, cols, .. } = conv.shape;
-    let extents = [vec![in_channels, cols.input], vec![out_channels, cols.output]];
-    Recipe { extents, ..convolution(c"Convolution1D", conv) }
 }
 
 fn deconvolution(Deconv(conv): &Deconv) -> Recipe {
