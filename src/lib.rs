@@ -20,5 +20,5 @@ pub fn registry() -> Registry {
     #[cfg(feature = "ncnn")]
     registry.solutions.extend(lanebench_ncnn::solutions());
     registry.solutions.extend(lanebench_simd::solutions());
-    registry
+    registry.with(lanebench_run::bench::NoOp)
 }

@@ -2,6 +2,7 @@
 //!
 //! The parent keeps the expected values, the verdict and the timeout, so a crash or a hang costs one row.
 
+pub mod bench;
 mod check;
 mod registry;
 mod select;

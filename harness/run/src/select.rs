@@ -17,11 +17,23 @@ pub fn select(
     cases: impl IntoIterator<Item = Case>,
     settings: &WorkloadSettings,
 ) -> Result<Selection, String> {
+    let filter = filter(settings)?;
+    select_matching(cases.into_iter().filter(|case| filter.is_match(&case.id())), settings)
+}
+
+pub(crate) fn filter(settings: &WorkloadSettings) -> Result<Regex, String> {
+    Regex::new(settings.filter.as_deref().unwrap_or_default())
+        .map_err(|error| format!("the filter is not a regular expression: {error}"))
+}
+
+/// As [`select`], of `cases` that have passed the filter.
+pub(crate) fn select_matching(
+    cases: impl Iterator<Item = Case>,
+    settings: &WorkloadSettings,
+) -> Result<Selection, String> {
     let pattern = settings.filter.as_deref().unwrap_or_default();
-    let filter =
-        Regex::new(pattern).map_err(|error| format!("the filter is not a regular expression: {error}"))?;
     let (mut workloads, mut large_left_out) = (Vec::new(), 0);
-    for case in cases.into_iter().filter(|case| filter.is_match(&case.id())) {
+    for case in cases {
         match Problem::new(&case) {
             Ok(problem) if settings.max_flops.is_some_and(|most| problem.flops() as f64 > most) => {}
             Ok(problem) if problem.is_large() && !settings.large => large_left_out += 1,
@@ -37,13 +49,7 @@ pub fn select(
         }
         _ => {}
     }
-    if let Some(shard) = &settings.shard {
-        let numbers =
-            shard.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-        let (index, count): (usize, usize) = numbers
-            .filter(|(index, count)| (1..=*count).contains(index))
-            .ok_or_else(|| format!("the shard is `{shard}`; write I/N, with I from 1 to N"))?;
-        workloads = workloads.into_iter().skip(index - 1).step_by(count).collect();
-    }
+    let (index, count) = settings.shard()?;
+    let workloads = workloads.into_iter().skip(index).step_by(count).collect();
     Ok(Selection { workloads, large_left_out })
 }

@@ -198,9 +198,9 @@ pub fn has_baseline(home: &Path, baseline: &str) -> bool {
     manifest_path(home, baseline).is_file() || !directories(home, baseline).is_empty()
 }
 
-/// The session that wrote the last results in `home`, if lanebench did.
-pub fn last_session_id(home: &Path) -> Option<String> {
-    Some(read::<Journal>(&manifest_path(home, LATEST)).ok()?.session.session_id)
+/// The session that wrote the last results in `home`, if lanebench did. Those files must be intact.
+pub fn last_session_id(home: &Path) -> Result<Option<String>> {
+    manifest_path(home, LATEST).is_file().then(|| Ok(journal(home, LATEST)?.session.session_id)).transpose()
 }
 
 /// A saved baseline as a session, which takes its name and is not stored.

@@ -1,5 +1,7 @@
 //! One module for each command.
 
+mod bench;
+mod collect;
 mod completions;
 mod dump;
 mod export;
@@ -19,6 +21,8 @@ use crate::context::Context;
 pub enum Command {
     List(list::List),
     Test(test::Test),
+    Bench(bench::Bench),
+    Collect(collect::Collect),
     Once(once::Once),
     Dump(dump::Dump),
     Show(show::Show),
@@ -34,6 +38,8 @@ impl Command {
         match self {
             Self::List(command) => command.run(context),
             Self::Test(command) => command.run(context),
+            Self::Bench(command) => command.run(context),
+            Self::Collect(command) => command.run(context),
             Self::Once(command) => command.run(context),
             Self::Dump(command) => command.run(context),
             Self::Show(command) => command.run(context),

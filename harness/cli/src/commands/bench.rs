@@ -1,0 +1,96 @@
+//! `lanebench bench`.
+
+use std::process::ExitCode;
+use std::sync::atomic::Ordering;
+
+use anyhow::Error;
+use lanebench_run::bench::{self, Planned, Request};
+use lanebench_run::{Launcher, Python};
+use lanebench_session::schema::{BenchmarkResult, BenchmarkSession, Configuration, SessionStatus};
+use lanebench_session::summary::Summary;
+use lanebench_session::{Store, SystemClock};
+
+use crate::context::Context;
+use crate::output::{self, Row};
+
+/// Check and time every solution, print the table and store a session, as `cargo bench` does
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lanebench bench c64_c128 --protocol steady
+  lanebench bench --id before --profile thorough
+  lanebench bench --set execution.sampler=fixed --set execution.iterations=1000")]
+pub struct Bench {
+    /// A regular expression over workload ids, or over <id>/<solution>/<protocol>
+    filter: Option<String>,
+    /// A name for the session [default: the time, and a random suffix]
+    #[arg(long, value_name = "NAME")]
+    id: Option<String>,
+    /// First compare the reference with each definition's PyTorch snippet. Snippets are code
+    #[arg(long)]
+    snippets: bool,
+    /// Time a solution that does nothing: a test of the harness, and a measure of its overhead
+    #[arg(long, conflicts_with_all = ["filter", "snippets"])]
+    smoke: bool,
+}
+
+impl Bench {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let configuration = context.configuration(self.filter.as_deref())?;
+        if self.snippets && !snippets_agree(context, &configuration)? {
+            return Ok(ExitCode::FAILURE);
+        }
+        let cases = context.suite(&configuration)?.cases;
+        let (store, seed) = (Store::new(&configuration.storage.root), configuration.execution.seed);
+        let request = Request {
+            session_id: self.id.unwrap_or_default(),
+            smoke: self.smoke,
+            quiet: true,
+            snippets_checked: self.snippets,
+            ..Request::new(configuration, Launcher::current())
+        };
+        request.cancel_on_signals();
+
+        let (cancel, mut printed) = (request.cancel.clone(), Ok(()));
+        let session =
+            bench::run(&context.registry, &cases, request, &mut SystemClock, &mut |planned, result| {
+                bench::report_progress(result);
+                if context.options.json && printed.is_ok() {
+                    printed = json_row(planned, result).with("seed", seed).print();
+                    // Nobody is reading any more.
+                    cancel.fetch_or(printed.is_err(), Ordering::Relaxed);
+                }
+            })?;
+        printed?;
+        conclude(context, &session, &store)
+    }
+}
+
+/// Prints a finalized session's table, and gives the exit code that it earns.
+pub fn conclude(context: &Context, session: &BenchmarkSession, store: &Store) -> anyhow::Result<ExitCode> {
+    if !context.options.json {
+        output::line(Summary::of(std::slice::from_ref(session)).to_string().trim_end())?;
+    }
+    bench::announce(session, store);
+    Ok(output::exit_code(session.status == SessionStatus::Completed))
+}
+
+fn snippets_agree(context: &Context, configuration: &Configuration) -> anyhow::Result<bool> {
+    let mut python = Python::from_environment().map_err(Error::msg)?;
+    let plan = bench::plan(&context.registry, &context.suite(configuration)?.cases, configuration)?;
+    let problems = plan.iter().filter_map(|planned| planned.problem.as_ref().ok());
+    let failures = problems
+        .filter_map(|problem| context.checker(configuration, problem).check_snippet(&mut python).err());
+    Ok(failures.inspect(|failure| eprintln!("{}", failure.message)).count() == 0)
+}
+
+fn json_row(planned: &Planned, result: &BenchmarkResult) -> Row {
+    Row::new(&planned.case, planned.problem.as_ref().ok())
+        .with("solution", result.key("backend"))
+        .with("protocol", result.key("protocol"))
+        .with("status", &result.summary.verdict)
+        .with("algorithm", &result.summary.algorithm)
+        .with("seconds", result.statistic("median_seconds"))
+        .with("emulated", result.key("device").starts_with("emulated:").then_some(true))
+        .with("error", &result.error)
+        .with("session", &result.session_id)
+}

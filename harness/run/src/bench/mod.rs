@@ -1,0 +1,17 @@
+//! Checks, times and records: the lifecycle behind `cargo bench` and `lanebench bench`.
+
+mod cargo;
+mod describe;
+mod lifecycle;
+mod machine;
+mod plan;
+mod profilers;
+mod sampler;
+mod smoke;
+mod timing;
+
+pub use cargo::main;
+pub use describe::{describe, row_of};
+pub use lifecycle::{Request, announce, report_progress, run};
+pub use plan::{Planned, plan};
+pub use smoke::NoOp;
