@@ -1,0 +1,179 @@
+//! `lanebench new`, and the check of definitions' snippets.
+
+mod user;
+
+use lanebench_catalog::Suite;
+use serde_json::{Value, json};
+use user::User;
+
+/// A definition of every operator that `new` lists, with the values of its template's smallest workload.
+fn one_of_each() -> User {
+    let user = User::new();
+    let shipped = Suite::load(env!("CARGO_MANIFEST_DIR").as_ref()).unwrap().cases;
+    for line in user.ok("new").lines() {
+        let (operator, parameters) = line.split_once(": ").unwrap();
+        let general = shipped
+            .iter()
+            .filter(|case| case.definition.name.replace("_fp32", "") == format!("any_{operator}"));
+        let case = general.min_by_key(|case| case.bytes()).unwrap();
+        let value =
+            |name| case.axes.get(name).map_or_else(|| case.scalars[name].to_string(), usize::to_string);
+        let values = Vec::from_iter(parameters.split(' ').map(|name| format!("{name}={}", value(name))));
+        user.ok(&format!("new {operator} {} --name my_{operator}", values.join(" ")));
+    }
+    user
+}
+
+#[test]
+fn every_operator_can_be_scaffolded_and_passes() {
+    let user = one_of_each();
+    let scaffolded = Vec::from_iter(
+        Suite::load(user.folder()).unwrap().cases.into_iter().map(|case| case.definition.op_type.clone()),
+    );
+    for op_type in
+        ["conv1d", "conv2d", "conv2d_depthwise", "deconv2d", "deconv2d_depthwise", "gemm", "pooling"]
+    {
+        assert!(scaffolded.iter().any(|name| name == op_type), "{op_type}");
+    }
+    let tested = user.ok("test --suite . --solution reference-scalar --protocol steady");
+    assert!(tested.contains("snippets: not run") && !tested.contains("unsupported"), "{tested}");
+}
+
+#[test]
+fn shorthands_defaults_and_lists_give_the_right_shapes() {
+    let user = User::new();
+    user.ok("new conv2d c_in=8 C_out=12.0 groups=2 kernel=3 Kw=5 pad=1 pad_right=3 stride=2 size=9,14 --name mine");
+    let cases = Suite::load(user.folder()).unwrap().cases;
+    assert_eq!(Vec::from_iter(cases.iter().map(|case| case.id())), ["mine/size9", "mine/size14"]);
+    assert_eq!(
+        (&*cases[1].inputs[1].shape, &*cases[1].outputs[0].shape),
+        (&[12, 4, 3, 5][..], &[1, 12, 7, 7][..])
+    );
+    assert_eq!(Vec::from_iter(cases[0].definition.open_axes()), ["N", "H", "W"]);
+}
+
+#[test]
+fn bad_requests_name_their_cause_and_write_nothing() {
+    let user = User::new();
+    for (request, cause) in [
+        ("conv3d", "use one of conv1d, conv2d"),
+        ("gemm M=2", "needs a value for N, K"),
+        ("gemm N=2 K=2 stride=2", "no use for `stride`"),
+        ("gemm N=2 K=2 k=3", "given twice"),
+        ("gemm N=2 K=2.5", "`K`"),
+        ("gemm N=2 K=two", "write a number"),
+        ("gemm N=2 K=2 --name ../up", "cannot name a file"),
+        ("conv2d C_in=3 C_out=4 kernel=5 size=3", "does not fit"),
+        ("conv2d C_in=3 C_out=4 kernel=1 size=3 groups=2", "does not divide"),
+        ("conv2d_depthwise C_in=3 C_out=4 kernel=1 size=3", "has one `C`"),
+        ("pooling_max C=3 kernel=2 size=4", "needs a value for Sh, Sw"),
+    ] {
+        let error = user.fails(2, &format!("new {request}"));
+        assert!(error.contains(cause), "{request}: {error}");
+    }
+    assert_eq!(user.folder().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn nothing_is_overwritten_or_shadowed() {
+    let user = User::new();
+    user.ok("new gemm N=2 K=2 --name mine");
+    let before = user.read("workloads/gemm/mine.jsonl");
+    assert!(user.fails(2, "new gemm N=2 K=2 M=9 --name mine").contains("already exists"));
+    assert!(user.fails(2, "new pooling_global_avg C=2 size=2 --name mine").contains("has this name too"));
+    assert_eq!(user.read("workloads/gemm/mine.jsonl"), before);
+    assert_eq!(Suite::load(user.folder()).unwrap().cases.len(), 1);
+}
+
+const LAYERS: &str = "\
+name,operator,repeat,C_in,C_out,size,kernel,stride,pad,activation,N,K
+stem,conv2d,1,3,8,16,3,2,1,relu6,,
+block,conv2d_depthwise,3,8,8,8,3,1,1,relu,,
+head,gemm,,,,,,1,0,none,10,8
+";
+
+#[test]
+fn a_network_reads_the_same_however_it_was_saved() {
+    let load = |text: &str| {
+        let user = User::new();
+        user.write("tiny.csv", text);
+        user.ok("new --network tiny.csv");
+        let cases = Suite::load(user.folder()).unwrap().cases;
+        Vec::from_iter(cases.iter().map(|case| (case.id(), case.sha256(), json!(case.tags))))
+    };
+    let layers = load(LAYERS);
+    assert_eq!(layers.len(), 3);
+    assert_eq!(layers[1].0, "tiny_conv2d_depthwise/block");
+    assert_eq!(layers[1].2, json!({"network": "tiny", "repeat": "3", "layers": "3"}));
+    let resaved = LAYERS.replace("operator", " Operator").replace(",3,", ",3.0,").replace('\n', "\r\n\r\n");
+    assert_eq!(load(&format!("\u{feff}{resaved}")), layers);
+}
+
+#[test]
+fn every_bad_layer_is_reported_by_line() {
+    let user = User::new();
+    user.write("tiny.csv", &LAYERS.replace("conv2d,1", "conv2d,0").replace("head", "block"));
+    let error = user.fails(2, "new --network tiny.csv");
+    assert!(
+        error.contains("tiny.csv:2: `repeat` is `0`") && error.contains("tiny.csv:4: an earlier layer"),
+        "{error}"
+    );
+    assert!(!user.folder().join("definitions").exists());
+}
+
+#[test]
+fn a_missing_python_says_what_to_install() {
+    let user = User::new();
+    for interpreter in ["no-such-python", "true"] {
+        let output =
+            user.command("test edge_ --snippets").env("LANEBENCH_PYTHON", interpreter).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("pip install torch"));
+    }
+}
+
+const SNIPPETS: &str = "test --suite . --solution reference-scalar --protocol steady --snippets";
+
+#[test]
+#[ignore = "needs Python with PyTorch; LANEBENCH_PYTHON names it"]
+fn scaffolded_snippets_agree_with_the_reference() {
+    let tested = one_of_each().ok(SNIPPETS);
+    assert!(tested.contains("agree with the reference, 0 do not, 0 not run"), "{tested}");
+}
+
+#[test]
+#[ignore = "needs Python with PyTorch; LANEBENCH_PYTHON names it"]
+fn each_snippet_gets_its_own_verdict() {
+    const CONVOLVE: &str = "F.conv1d(torch.as_tensor(input), torch.as_tensor(weight), torch.as_tensor(bias))";
+    let cases = [
+        ("a_chatty", "none", format!("print('noise') or {CONVOLVE}"), "agrees"),
+        ("b_relu_added", "none", format!("F.relu({CONVOLVE})"), "differs"),
+        ("c_lowered_precision", "none", format!("{CONVOLVE}.half()"), "differs"),
+        ("d_wrong_shape", "none", format!("{CONVOLVE}[0]"), "failed"),
+        ("e_ends_python", "none", "os._exit(1)".into(), "failed"),
+        ("f_activation_unread", "mish", CONVOLVE.into(), "agrees"),
+        ("g_activation_misread", "relu", format!("{CONVOLVE} * activation_type"), "differs"),
+        (
+            "h_surplus_batch",
+            "none",
+            format!("{}.squeeze(0)", CONVOLVE.replace("(input)", "(input).unsqueeze(0)")),
+            "agrees",
+        ),
+    ];
+    let user = User::new();
+    for (name, activation, result, _) in &cases {
+        user.ok(&format!("new conv1d N=2 C_in=3 C_out=4 W=20 Kw=3 activation={activation} --name {name}"));
+        let path = format!("definitions/conv1d/{name}.json");
+        let mut definition: Value = serde_json::from_str(&user.read(&path)).unwrap();
+        let imports = "import os, torch\nimport torch.nn.functional as F";
+        definition["reference"] =
+            format!("{imports}\ndef run(input, weight, bias, activation_type, **_):\n    return {result}")
+                .into();
+        user.write(&path, &definition.to_string());
+    }
+    let output = user.command(&format!("{SNIPPETS} --json -j1")).output().unwrap();
+    let rows = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let verdicts = Vec::from_iter(rows.map(|row| row.unwrap()["snippet"].take()));
+    assert_eq!(verdicts, cases.map(|case| case.3));
+    assert_eq!(output.status.code(), Some(1));
+}
