@@ -46,7 +46,8 @@ impl Repeat {
 
         // Ids and paths have no NUL, which is all that cannot be quoted.
         let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let variables = ["QEMU_CPU", "LANEBENCH_ISA", "LANEBENCH_ALGORITHM"].into_iter();
+        let variables =
+            ["QEMU_CPU", "LANEBENCH_ISA", "LANEBENCH_SVE_BITS", "LANEBENCH_ALGORITHM"].into_iter();
         let variables =
             variables.filter_map(|name| Some(format!("{name}={}", quote(&std::env::var(name).ok()?))));
         variables.chain(words.iter().map(|word| quote(word))).collect::<Vec<_>>().join(" ")

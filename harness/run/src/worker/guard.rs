@@ -118,6 +118,17 @@ pub fn pin_thread() {
     }
 }
 
+/// Asks for an SVE vector length. The system grants the longest that it has, up to `bits`.
+pub fn request_sve_bits(bits: usize) {
+    #[cfg(all(target_os = "linux", target_arch = "aarch64"))]
+    // SAFETY: this changes only the vector registers' upper parts, which no caller keeps across a call.
+    unsafe {
+        const PR_SVE_SET_VL: i32 = 50;
+        libc::prctl(PR_SVE_SET_VL, bits / 8);
+    }
+    let _ = bits;
+}
+
 /// Kills a child that leads its own process group, and the rest of that group.
 pub fn kill_group(leader: u32) {
     // SAFETY: `kill` touches no memory of ours.

@@ -45,6 +45,12 @@ impl Launcher {
         Self { timeout: timeout.saturating_mul(slowdown), ..self }
     }
 
+    /// Has the worker ask for an SVE vector length. Verdicts give the length that it was granted.
+    pub fn with_sve_bits(mut self, bits: usize) -> Self {
+        self.env.push((super::SVE_BITS_VARIABLE.into(), bits.to_string().into()));
+        self
+    }
+
     /// This test executable, running only the test whose full name is `name`.
     pub fn test(name: &str) -> Self {
         let mut launcher = Self::current();

@@ -16,3 +16,5 @@ pub(crate) use wire::{Placement, Prepared};
 
 /// Set in a worker's environment.
 const WORKER_VARIABLE: &str = "LANEBENCH_WORKER";
+/// The SVE vector length that a worker asks for.
+const SVE_BITS_VARIABLE: &str = "LANEBENCH_SVE_BITS";

@@ -27,6 +27,12 @@ pub fn serve_if_worker(registry: &Registry) {
 fn serve(registry: &Registry) -> io::Result<std::convert::Infallible> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     guard::contain(socket.as_raw_fd());
+    if let Ok(bits) = std::env::var(super::SVE_BITS_VARIABLE) {
+        guard::request_sve_bits(
+            bits.parse()
+                .map_err(|_| io::Error::other(format!("{} is not a number", super::SVE_BITS_VARIABLE)))?,
+        );
+    }
     raise_inexact_flag();
     let mut channel = Channel::new(socket);
     let mut bench: Option<Bench> = None;

@@ -1,0 +1,8 @@
+//! The checker against deliberately wrong kernels: each is caught, with a message that names its fault.
+
+mod conv;
+mod guards;
+mod support;
+#[cfg(all(target_arch = "aarch64", target_os = "linux"))]
+mod sve;
+mod verdicts;

@@ -1,0 +1,80 @@
+//! Verdicts other than a plain right or wrong, and what one solution's verdict means for the next.
+
+use std::time::Duration;
+
+use lanebench_ops::*;
+use lanebench_reference::ReferenceScalar;
+use lanebench_run::{Checker, ErrorClass, Status, Worker};
+
+use crate::support::{Suspect, assert_verdict, conv, launcher, solve, verdict};
+
+/// Errs by one part in ten thousand, as a large Winograd tile might.
+fn inexact(problem: &Problem, inputs: &Inputs, outputs: &mut Outputs) {
+    solve(problem, inputs, outputs);
+    outputs.get::<f32>(Slot(0)).iter_mut().for_each(|value| *value *= 1.0001);
+}
+
+fn with_bound(body: crate::support::Body, rms: f64) -> Suspect {
+    let bound = Bound { reason: "a large tile".into(), tolerance: Tolerance { rms, max: 10.0 * rms } };
+    Suspect { bound: Some(bound), ..Suspect::new(body) }
+}
+
+#[test]
+fn an_inexact_path_within_its_bound_is_never_called_exact() {
+    let launcher = launcher(
+        "checker::verdicts::an_inexact_path_within_its_bound_is_never_called_exact",
+        with_bound(inexact, 1e-3),
+    );
+    let verdict = verdict(&launcher, &conv(3, [3, 4], [8, 8], 0));
+    assert_verdict(&verdict, Status::Bounded, &[]);
+    assert_eq!(verdict.bound.unwrap().reason, "a large tile");
+    assert!((0.9e-4..1.1e-4).contains(&verdict.rms_error.unwrap()));
+}
+
+#[test]
+fn a_bound_can_be_missed() {
+    let launcher = launcher("checker::verdicts::a_bound_can_be_missed", with_bound(inexact, 6e-5));
+    assert_verdict(&verdict(&launcher, &conv(3, [3, 4], [8, 8], 0)), Status::Wrong, &["limit 6e-5"]);
+}
+
+#[test]
+fn a_bound_does_not_admit_zeros() {
+    let zeros = with_bound(|_, _, outputs| outputs.get(Slot(0)).fill(0f32), 1e-2);
+    let launcher = launcher("checker::verdicts::a_bound_does_not_admit_zeros", zeros);
+    assert_verdict(&verdict(&launcher, &conv(3, [3, 4], [8, 8], 0)), Status::Wrong, &["is 0 (0x00000000)"]);
+}
+
+#[test]
+fn a_missing_feature_is_named_and_nothing_runs() {
+    const FOREIGN: &[&str] = if cfg!(target_arch = "aarch64") { &["avx2"] } else { &["sve2"] };
+    let suspect = Suspect { isa_features: FOREIGN, ..Suspect::new(|_, _, _| panic!("it ran")) };
+    let launcher = launcher("checker::verdicts::a_missing_feature_is_named_and_nothing_runs", suspect);
+    assert_verdict(&verdict(&launcher, &conv(1, [3, 4], [4, 4], 0)), Status::Unsupported, FOREIGN);
+}
+
+#[test]
+fn an_earlier_solutions_answer_is_not_left_in_the_output() {
+    let launcher = launcher(
+        "checker::verdicts::an_earlier_solutions_answer_is_not_left_in_the_output",
+        Suspect::new(|_, _, _| {}),
+    );
+    let problem = conv(3, [4, 8], [8, 8], 0);
+    let (checker, mut worker) = (Checker::new(&problem, &ReferenceScalar, 0), Worker::new(&launcher));
+    assert_verdict(&checker.check(&mut worker, "reference-scalar", Protocol::Steady), Status::Exact, &[]);
+    assert_verdict(&checker.check(&mut worker, "suspect", Protocol::Steady), Status::Wrong, &["unwritten"]);
+}
+
+#[test]
+fn a_hang_costs_only_its_own_row() {
+    let hang = Suspect::new(|_, _, _| std::thread::sleep(Duration::MAX));
+    let launcher = launcher("checker::verdicts::a_hang_costs_only_its_own_row", hang);
+    let launcher = lanebench_run::Launcher { timeout: Duration::from_secs(4), ..launcher };
+    let problem = conv(1, [3, 4], [4, 4], 0);
+    let (checker, mut worker) = (Checker::new(&problem, &ReferenceScalar, 0), Worker::new(&launcher));
+    assert_eq!(
+        checker.verify(&mut worker, "suspect", Protocol::Steady).error.unwrap().class,
+        ErrorClass::Timeout
+    );
+    assert_eq!(worker.pid(), None);
+    assert_verdict(&checker.verify(&mut worker, "reference-scalar", Protocol::Steady), Status::Exact, &[]);
+}

@@ -1,0 +1,4 @@
+//! The product as users call it.
+
+mod commands;
+mod support;
