@@ -1,6 +1,7 @@
 //! Speed-ups over the baselines, their geometric means, and whole networks' totals.
 //!
 //! Every figure is for one named solution on one machine, under one protocol, at one commit.
+//! Times are [`Record::typical_ms`].
 
 mod text;
 
@@ -113,7 +114,8 @@ impl Summary {
                 timed.flat_map(|row| row.pairings().map(|key| (key, row.record))).collect();
             for row in &mut rows {
                 let theirs = row.pairings().iter().find_map(|key| found.get(key));
-                row.speedups.push(theirs.and_then(|theirs| row.record.speedup_over(theirs)));
+                row.speedups
+                    .push(theirs.and_then(|theirs| row.record.speedup_over(theirs, Record::typical_ms)));
             }
         }
         Ok(Analysis { baselines: baselines.into_iter().collect(), rows, skipped: &self.skipped, columns })
@@ -202,7 +204,7 @@ pub struct Mean<'a> {
     /// The class: one value for each name asked for.
     pub class: Vec<Cell<'a>>,
     /// Time of a call, in milliseconds.
-    pub mean_ms: Option<Geomean>,
+    pub time_ms: Option<Geomean>,
     /// GFLOP/s.
     pub throughput: Option<Geomean>,
     /// Over each of [`Analysis::baselines`], on the workloads where both succeeded.
@@ -252,8 +254,8 @@ impl<'a> Analysis<'a> {
             Mean {
                 entrant,
                 class,
-                mean_ms: mean(&|row| row.record.mean_ms),
-                throughput: mean(&|row| row.record.throughput),
+                time_ms: mean(&|row| row.record.typical_ms()),
+                throughput: mean(&|row| row.record.typical_throughput()),
                 speedups: (0..self.baselines.len()).map(|at| mean(&|row| row.speedups[at])).collect(),
                 failed: rows.iter().filter(|row| !row.record.success).count(),
                 unsupported,
@@ -302,7 +304,7 @@ impl<'a> Analysis<'a> {
             let records = || members.iter().map(|(_, record)| *record);
             let given = records().map(|record| &record.label).collect::<BTreeSet<_>>().len();
             let layers = records().filter_map(|record| number(record, "layers:")).fold(given, usize::max);
-            let timed = records().filter_map(|record| Some((record, record.time()?)));
+            let timed = records().filter_map(|record| Some((record, record.typical_ms()?)));
             for (entrant, timed) in group(timed, |(record, _)| Entrant::of(record)) {
                 let timed = group(timed, |(record, _)| &record.label);
                 let weighted = |&(record, ms): &(_, f64)| ms * number(record, "repeat:").unwrap_or(1) as f64;

@@ -172,7 +172,7 @@ pub(crate) fn rename_platform(records: &mut [Record], old: &str, new: &str) -> u
 }
 
 fn least_mean<'a>(records: impl IntoIterator<Item = &'a Record>) -> Option<&'a Record> {
-    let timed = records.into_iter().filter_map(|record| Some((record.time()?, record)));
+    let timed = records.into_iter().filter_map(|record| Some((record.mean()?, record)));
     timed.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, record)| record)
 }
 

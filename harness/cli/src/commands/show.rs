@@ -143,7 +143,7 @@ fn print_json(summary: &Summary) -> Result<()> {
                 "definition": definition, "workload": workload, "op_type": record.get("op_type"), "flops": record.get("flops"),
                 "solution": record.backend, "status": record.verdict(), "protocol": scope.protocol, "platform": scope.platform,
                 "seconds": median_ms.map(|ms| ms / 1e3),
-                "cycles": record.time().filter(|_| scope.is_estimated()).map(|ms| (ms * 1e6).round()),
+                "cycles": record.mean().filter(|_| scope.is_estimated()).map(|ms| (ms * 1e6).round()),
                 "speedups": over(&mut row.speedups.iter().map(|speedup| speedup.map(Value::from))),
                 "error": record.error.as_ref().map(|message| json!({"message": message})),
             }))?;

@@ -65,7 +65,7 @@ impl<'a> Charts<'a> {
             .filter(|record| record.success && self.scopes.contains(&record.scope()))
             .filter_map(|record| {
                 let intensity = record.get("flops")?.as_f64()? / record.get("bytes")?.as_f64()?;
-                let rate = record.throughput?;
+                let rate = record.typical_throughput()?;
                 [intensity, rate]
                     .iter()
                     .all(|value| value.is_normal() && *value > 0.0)
@@ -108,7 +108,7 @@ impl<'a> Charts<'a> {
                 for (backend, records) in group(timed(run), |record| &record.backend) {
                     let ratios = records.into_iter().map(|record| {
                         let shown = shown[&benchmark(record)];
-                        (shown.work, record.speedup_over(shown.record))
+                        (shown.work, record.speedup_over(shown.record, Record::typical_ms))
                     });
                     let name = format!("{}. {}", step + 1, run.name);
                     let values =

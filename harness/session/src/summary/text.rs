@@ -81,7 +81,7 @@ impl Sheets<'_> {
             let record = row.record;
             let mut cells = vec![word(&record.label)];
             cells.extend(self.entrant(Entrant::of(record)));
-            cells.extend([self.time(record.time()), rate(record.throughput.filter(|_| record.success))]);
+            cells.extend([self.time(record.typical_ms()), rate(record.typical_throughput())]);
             cells.extend(row.speedups.iter().map(|&speedup| ratio(speedup)));
             cells.push(word(record.verdict()));
             cells
@@ -112,14 +112,14 @@ impl Sheets<'_> {
             let mut cells: Vec<Entry> =
                 mean.class.iter().map(|cell| (cell.to_string(), cell.as_f64())).collect();
             cells.extend(self.entrant(mean.entrant));
-            cells.extend([self.time(value(mean.mean_ms)), rate(value(mean.throughput))]);
+            cells.extend([self.time(value(mean.time_ms)), rate(value(mean.throughput))]);
             cells.extend(mean.speedups.iter().map(|speedup| {
                 speedup.map_or_else(Entry::default, |Geomean { value, count }| {
                     (format!("{value:.2}x ({count})"), Some(value))
                 })
             }));
             cells.extend(
-                [mean.mean_ms.map_or(0, |mean| mean.count), mean.unsupported, mean.failed].map(count),
+                [mean.time_ms.map_or(0, |mean| mean.count), mean.unsupported, mean.failed].map(count),
             );
             cells.push(if interrupted { count(mean.not_run) } else { Entry::default() });
             cells
@@ -171,13 +171,13 @@ impl Sheets<'_> {
         if self.estimated { "est. FLOP/cycle" } else { "GFLOP/s" }
     }
 
-    fn time(&self, mean_ms: Option<f64>) -> Entry {
+    fn time(&self, time_ms: Option<f64>) -> Entry {
         let units = if self.estimated { ["", " k", " M", " G"] } else { [" ns", " µs", " ms", " s"] };
-        let text = mean_ms.map(|ms| {
+        let text = time_ms.map(|ms| {
             let step = (1..4).take_while(|&step| ms * 1e6 >= 1e3_f64.powi(step)).count();
             significant(ms * 1e6 / 1e3_f64.powi(step as i32), 4) + units[step]
         });
-        (text.unwrap_or_default(), mean_ms)
+        (text.unwrap_or_default(), time_ms)
     }
 }
 

@@ -82,17 +82,27 @@ impl Record {
     }
 
     /// The mean, if it counts: a failure's never does.
-    pub fn time(&self) -> Option<f64> {
+    pub fn mean(&self) -> Option<f64> {
         self.mean_ms.filter(|_| self.success)
     }
 
-    /// How many times faster this is than `baseline`. There is no such figure for a failure, under
-    /// emulation, or between an estimate and a measurement.
-    pub fn speedup_over(&self, baseline: &Self) -> Option<f64> {
+    /// The median where there is one, since a single interrupted sample cannot move it; else the mean.
+    pub fn typical_ms(&self) -> Option<f64> {
+        self.mean().map(|mean| self.get("median_ms").and_then(Value::as_f64).unwrap_or(mean))
+    }
+
+    /// The throughput at [`Self::typical_ms`].
+    pub fn typical_throughput(&self) -> Option<f64> {
+        Some(self.throughput? * (self.mean()? / self.typical_ms()?)).filter(|rate| rate.is_finite())
+    }
+
+    /// How many times faster this is than `baseline`, by `time`: [`Self::mean`] or [`Self::typical_ms`].
+    /// There is no such figure for a failure, under emulation, or between an estimate and a measurement.
+    pub fn speedup_over(&self, baseline: &Self, time: fn(&Self) -> Option<f64>) -> Option<f64> {
         let (ours, theirs) = (self.scope(), baseline.scope());
         let comparable =
             !ours.is_emulated() && !theirs.is_emulated() && ours.is_estimated() == theirs.is_estimated();
-        Some(baseline.time()? / self.time()?).filter(|ratio| comparable && ratio.is_normal() && *ratio > 0.0)
+        Some(time(baseline)? / time(self)?).filter(|ratio| comparable && ratio.is_normal() && *ratio > 0.0)
     }
 
     /// The text under `key`, or nothing.

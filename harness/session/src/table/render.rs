@@ -128,13 +128,13 @@ impl Grouped<'_> {
         };
         let mut baselines = HashMap::new();
         for (&(group, record), _) in self.rows.iter().zip(is_baseline).filter(|(_, chosen)| **chosen) {
-            for key in keys(group, record).into_iter().filter(|_| record.time().is_some()) {
+            for key in keys(group, record).into_iter().filter(|_| record.mean().is_some()) {
                 baselines.entry(key).or_insert(record);
             }
         }
         let speedup = |&(group, record): &(usize, _)| {
             let baseline = keys(group, record).iter().find_map(|key| baselines.get(key))?;
-            record.speedup_over(baseline)
+            record.speedup_over(baseline, Record::mean)
         };
         self.rows.iter().map(speedup).collect()
     }

@@ -57,6 +57,15 @@ rust-sve         | steady   | 44.72 µs | 44.7    | 4.00x (2) | 20.00x (1)   | 2
 }
 
 #[test]
+fn an_outlier_moves_the_tables_mean_but_not_the_summary() {
+    let mut noisy = session("g3", "conv/a baseline-ncnn steady 4\nconv/a rust-sve steady 8");
+    noisy.results[1].statistics.insert("median_seconds".into(), 0.002);
+    let summary = Summary::of(&[noisy]);
+    assert_eq!(cells(&summary.to_string())[2][3..6], ["2.000 ms", "1.00", "2.00x"]);
+    assert_eq!(summary.table.fastest(None).unwrap().backend, "baseline-ncnn");
+}
+
+#[test]
 fn records_carry_the_sessions_facts() {
     let table = ResultTable::from_session(&session("g3", RESULTS));
     assert_eq!((table.name(), table.records().len()), ("", 8));
