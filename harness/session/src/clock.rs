@@ -13,6 +13,11 @@ pub trait Clock {
 
     /// The duration to record for a batch that a worker timed as `measured`.
     fn batch(&mut self, measured: Duration) -> Result<Duration>;
+
+    /// Whether other readings of real time belong in the session.
+    fn is_real(&self) -> bool {
+        false
+    }
 }
 
 /// Real time.
@@ -26,6 +31,10 @@ impl Clock for SystemClock {
 
     fn batch(&mut self, measured: Duration) -> Result<Duration> {
         Ok(measured)
+    }
+
+    fn is_real(&self) -> bool {
+        true
     }
 }
 

@@ -217,20 +217,23 @@ pub(crate) fn journal(home: &Path, baseline: &str) -> Result<Journal> {
     journal.planned.clear();
     journal.ending = Some(Ending::Finished);
     for Entry { row, batches, .. } in &mut journal.entries {
-        let Some(figures) = row.as_ref().and_then(|row| row.criterion.as_ref()) else { continue };
-        if labelled && Figures::read(home, &figures.directory, baseline)?.1.batches != figures.batches {
-            let sample = home.join(&figures.directory).join(baseline).join("sample.json");
-            let problem = format!(
-                "a run that did not finish has replaced it; repeat that run, or delete {}",
-                path.display()
-            );
-            return Err(Error::invalid(sample, problem));
+        let Some(figures) = row.as_mut().and_then(|row| row.criterion.as_mut()) else { continue };
+        let on_disk = labelled.then(|| Figures::read(home, &figures.directory, baseline)).transpose()?;
+        if let Some((_, newer)) = on_disk.filter(|(_, newer)| newer.batches != figures.batches) {
+            let message = "some samples were replaced after they were checked and labelled";
+            let (cause, advice) =
+                (home.join(&newer.directory).join(baseline), "Run `cargo bench` again, to its end.");
+            journal.session.diagnostics.push(Diagnostic::new(
+                Severity::Warning,
+                "validation.replaced",
+                message,
+                cause.display(),
+                advice,
+            ));
+            *figures = newer;
         }
-        batches.extend(figures.batches.iter().map(|&(calls, nanoseconds)| Batch {
-            calls,
-            nanoseconds,
-            ..Batch::default()
-        }));
+        let batch = |&(calls, nanoseconds)| Batch { calls, nanoseconds, ..Batch::default() };
+        batches.extend(figures.batches.iter().map(batch));
     }
     Ok(journal)
 }

@@ -1,6 +1,7 @@
 //! Stores, compares and presents lanebench results.
 
 mod clock;
+pub mod compare;
 pub mod config;
 pub mod criterion;
 mod error;

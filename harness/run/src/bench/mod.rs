@@ -4,6 +4,7 @@ mod cargo;
 mod describe;
 mod lifecycle;
 mod machine;
+pub mod paired;
 mod plan;
 mod profilers;
 mod sampler;

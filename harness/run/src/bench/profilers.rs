@@ -102,9 +102,17 @@ mod perf {
 
         /// Adds the CPU time, and each count that is whole. Returns whether all were.
         pub fn read(&mut self, pid: u32, totals: &mut Counts) -> bool {
-            let schedule = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap_or_default();
-            let on_cpu = schedule.split(' ').next().and_then(|nanoseconds| nanoseconds.parse().ok());
-            totals.extend(on_cpu.map(|nanoseconds| ("cpu_nanoseconds".into(), nanoseconds)));
+            let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+            // SAFETY: both pointers are to live locals.
+            if unsafe {
+                libc::clock_getcpuclockid(pid as i32, &mut clock) == 0
+                    && libc::clock_gettime(clock, &mut time) == 0
+            } {
+                totals.insert(
+                    "cpu_nanoseconds".into(),
+                    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64,
+                );
+            }
             totals.extend(self.0.iter_mut().filter_map(|(name, counter)| {
                 let reading = counter.read_full().ok()?;
                 (reading.time_running() == reading.time_enabled()).then(|| ((*name).into(), reading.count()))

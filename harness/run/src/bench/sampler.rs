@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use criterion::{BenchmarkFilter, Criterion, SamplingMode, Throughput};
+use criterion::{Bencher, BenchmarkFilter, Criterion, SamplingMode, Throughput};
 use lanebench_session::criterion::{Figures, LATEST, directory_name};
 use lanebench_session::record::{Ending, Row};
 use lanebench_session::schema::{Diagnostic, ExecutionSettings, Phase, Severity};
@@ -126,7 +126,9 @@ impl CriterionSampler {
         group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(flops));
         // Criterion's routine cannot fail, so a failure unwinds through it, silently.
         let mut routine = |calls| batch(calls).unwrap_or_else(|stop| panic::resume_unwind(Box::new(stop)));
-        let sample = || _ = group.bench_function(function, |bencher| bencher.iter_custom(&mut routine));
+        let mut last = Duration::ZERO;
+        let sample =
+            || _ = group.bench_function(function, |bencher| last = answer(bencher, last, &mut routine));
         panic::catch_unwind(AssertUnwindSafe(sample)).map_err(|payload| match payload.downcast::<Stop>() {
             Ok(stop) => *stop,
             Err(_) => {
@@ -134,6 +136,33 @@ impl CriterionSampler {
             }
         })
     }
+}
+
+/// Runs the batch that `bencher` asks for, and returns its duration.
+///
+/// Criterion sizes its samples by the wall time of `iter_custom`. On a busy machine, waking the worker
+/// can take a thousand times as long as an early batch, and the samples would be far too short. So while
+/// batches are short, the worker is asked outside `iter_custom`, and only its own time is spent inside.
+fn answer(bencher: &mut Bencher, last: Duration, mut batch: impl FnMut(u64) -> Duration) -> Duration {
+    const SHORT: Duration = Duration::from_millis(2);
+    let (mut calls, mut duration) = (0, Duration::ZERO);
+    bencher.iter_custom(|asked| {
+        calls = asked;
+        if last >= SHORT {
+            duration = batch(calls);
+        }
+        duration
+    });
+    if last < SHORT {
+        duration = batch(calls);
+        bencher.iter_custom(|_| {
+            let start = Instant::now();
+            std::thread::sleep(duration.saturating_sub(2 * SHORT));
+            while start.elapsed() < duration {}
+            duration
+        });
+    }
+    duration
 }
 
 /// While it lives, whatever the process prints is dropped. Criterion has no setting for that.

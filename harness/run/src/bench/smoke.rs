@@ -11,6 +11,7 @@ const DEFINITION: &str = r#"{
     "name": "smoke", "op_type": "conv2d", "reference": "def run(input, weight): return input * weight",
     "axes": {
         "N": {"type": "const", "value": 1}, "H": {"type": "const", "value": 2}, "W": {"type": "const", "value": 2},
+        "H_out": {"type": "const", "value": 2}, "W_out": {"type": "const", "value": 2},
         "C_in": {"type": "const", "value": 1}, "C_out": {"type": "const", "value": 1},
         "Kh": {"type": "const", "value": 1}, "Kw": {"type": "const", "value": 1}
     },
@@ -18,7 +19,7 @@ const DEFINITION: &str = r#"{
         "input": {"shape": ["N", "C_in", "H", "W"], "dtype": "float32"},
         "weight": {"shape": ["C_out", "C_in", "Kh", "Kw"], "dtype": "float32"}
     },
-    "outputs": {"output": {"shape": ["N", "C_out", "H", "W"], "dtype": "float32"}}
+    "outputs": {"output": {"shape": ["N", "C_out", "H_out", "W_out"], "dtype": "float32"}}
 }"#;
 
 /// The solution of `lanebench bench --smoke`. It supports no workload but that command's own.

@@ -4,14 +4,17 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use lanebench_ops::{Pass, Protocol};
-use lanebench_session::record::{Batch, Ending, Recorder, Row};
-use lanebench_session::schema::{self, Phase, Timestamp};
+use lanebench_session::record::{Batch, Ending, GAUGE, Recorder, Row};
+use lanebench_session::schema::{self, Metric, MetricKind, Phase, Sampler, Timestamp};
+use lanebench_session::statistics::median;
 use lanebench_session::{Clock, Error};
 
 use super::describe::row_of;
 use super::lifecycle::Request;
 use super::profilers::Profilers;
 use crate::{Checker, ErrorClass, Failure, Status, Verdict, Worker};
+
+const GAUGED_BATCH: Duration = Duration::from_millis(1);
 
 /// Why a benchmark did not reach its end.
 pub enum Stop {
@@ -47,6 +50,7 @@ pub struct Checked<'a> {
     /// `None` in the smoke test, which has no answer.
     verdict: Option<Verdict>,
     profilers: Profilers,
+    gauges: Vec<f64>,
 }
 
 impl<'a> Timing<'a> {
@@ -63,7 +67,7 @@ impl<'a> Timing<'a> {
             }
             match prepared {
                 Ok((worker, verdict, profilers)) => {
-                    return Ok(Checked { timing: self, worker, verdict, profilers });
+                    return Ok(Checked { timing: self, worker, verdict, profilers, gauges: Vec::new() });
                 }
                 Err(_) if may_retry && retries > 0 => retries -= 1,
                 Err(row) => return Err(Stop::Row(row)),
@@ -115,10 +119,22 @@ impl Checked<'_> {
     /// Times one batch. After a crash or a timeout it is repeated in a new worker, which is checked first.
     pub fn batch(&mut self, phase: Option<Phase>, calls: u64) -> Result<Duration, Stop> {
         let timing = &mut self.timing;
-        let mut retries = timing.request.configuration.execution.retry_attempts;
+        let execution = &timing.request.configuration.execution;
+        let mut retries = execution.retry_attempts;
         loop {
             let start = timing.clock.now();
-            let (timed, counters) = self.profilers.around(|| self.worker.time(calls));
+            let (timed, mut counters) = self.profilers.around(|| self.worker.time_apart(calls));
+            let timed = timed.and_then(|(elapsed, preempted)| {
+                // A single call's latency includes its interruptions: they are what its tail is made of.
+                if execution.sampler == Sampler::Fixed || !timing.clock.is_real() {
+                    return Ok(elapsed);
+                }
+                counters.extend(
+                    (!preempted.is_zero())
+                        .then(|| ("preempted_nanoseconds".into(), preempted.as_nanos() as u64)),
+                );
+                Ok(elapsed - preempted)
+            });
             let duration = match &timed {
                 Ok(measured) => timing.clock.batch(*measured).map_err(|error| {
                     Stop::Run(Ending::Fatal(Failure::new(ErrorClass::Configuration, error)))
@@ -134,7 +150,13 @@ impl Checked<'_> {
                 ..Batch::measured(calls, duration)
             })?;
             match error {
-                None => return Ok(duration),
+                None => {
+                    // Between short batches, the loop would cool what the next one measures.
+                    if duration >= GAUGED_BATCH && timing.clock.is_real() {
+                        self.gauges.extend(self.worker.gauge().map(|gauge| gauge.as_secs_f64()));
+                    }
+                    return Ok(duration);
+                }
                 Some(failure) if is_transient(&failure) && retries > 0 => retries -= 1,
                 Some(failure) => return Err(while_timed(timing.solution, failure)),
             }
@@ -144,14 +166,27 @@ impl Checked<'_> {
 
     /// Judges the output that timing left, and ends the worker.
     pub fn finish(self) -> Result<Row, Stop> {
-        let Self { mut timing, mut worker, verdict, profilers } = self;
+        let Self { mut timing, mut worker, verdict, profilers, gauges } = self;
         let start = timing.clock.now();
         let error = verdict.as_ref().and_then(|verdict| timing.checker.recheck(&mut worker, verdict).err());
         drop(worker);
         timing.note(Phase::Cleanup, start, error.clone())?;
         let unchecked = || Row { status: schema::Status::Success, ..Row::default() };
-        let row =
-            Row { diagnostics: profilers.diagnostics, ..verdict.as_ref().map_or_else(unchecked, row_of) };
+        let gauge = |seconds| {
+            Metric::new(
+                MetricKind::Measured,
+                GAUGE,
+                "Time of a fixed loop",
+                "s",
+                "provider:lanebench",
+                seconds,
+            )
+        };
+        let row = Row {
+            diagnostics: profilers.diagnostics,
+            metrics: Vec::from_iter(median(gauges).map(gauge)),
+            ..verdict.as_ref().map_or_else(unchecked, row_of)
+        };
         error.map_or(Ok(row), |failure| Err(failure.into()))
     }
 }

@@ -39,8 +39,24 @@ impl Worker {
 
     /// Times `calls` calls of the solution that [`crate::Checker::check`] last passed, on the worker's clock.
     pub fn time(&mut self, calls: u64) -> Result<Duration, Failure> {
-        match self.ask(&Request::Time { calls }, &[])? {
-            Reply::Timed { nanoseconds } => Ok(Duration::from_nanos(nanoseconds)),
+        Ok(self.time_apart(calls)?.0)
+    }
+
+    /// As [`Worker::time`], with the part of that time for which other processes had the CPU.
+    pub fn time_apart(&mut self, calls: u64) -> Result<(Duration, Duration), Failure> {
+        self.ask_timed(&Request::Time { calls })
+    }
+
+    /// Times a fixed loop, which shows how fast the machine is just now.
+    pub(crate) fn gauge(&mut self) -> Result<Duration, Failure> {
+        Ok(self.ask_timed(&Request::Gauge)?.0)
+    }
+
+    fn ask_timed(&mut self, request: &Request) -> Result<(Duration, Duration), Failure> {
+        match self.ask(request, &[])? {
+            Reply::Timed { nanoseconds, preempted } if preempted <= nanoseconds => {
+                Ok((Duration::from_nanos(nanoseconds), Duration::from_nanos(preempted)))
+            }
             _ => Err(self.out_of_turn()),
         }
     }

@@ -6,6 +6,7 @@ mod guard;
 mod launcher;
 mod process;
 mod server;
+mod stopwatch;
 mod wire;
 
 pub use calls::{call, marked_call};

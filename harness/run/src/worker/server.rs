@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
-use std::time::Instant;
+use std::time::Duration;
 
 use lanebench_ops::{
     Case, CaseText, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec,
@@ -11,6 +11,7 @@ use lanebench_ops::{
 
 use super::calls::{call, marked_call, raise_inexact_flag};
 use super::guard::{self, Guarded};
+use super::stopwatch::{self, Stopwatch};
 use super::wire::{Channel, Placement, Prepared, Reply, Request};
 use crate::Registry;
 
@@ -105,6 +106,7 @@ impl Bench {
                 self.outputs.iter_mut().flatten().for_each(|output| output.bytes_mut().fill(byte));
                 Ok(Reply::Done)
             }
+            Request::Gauge => Ok(timed((stopwatch::gauge(), Duration::ZERO))),
             Request::Read { set, slot } => {
                 return channel.send(&Reply::Done, self.outputs[set][slot].bytes());
             }
@@ -173,11 +175,15 @@ fn time(
     calls: u64,
 ) -> Result<Reply, KernelError> {
     let mut next = 0;
-    let start = Instant::now();
+    let stopwatch = Stopwatch::start();
     for _ in 0..calls {
         let (inputs, outputs) = &mut sets[next];
         call(kernel, protocol, weights, inputs, outputs)?;
         next = if next + 1 == sets.len() { 0 } else { next + 1 };
     }
-    Ok(Reply::Timed { nanoseconds: start.elapsed().as_nanos() as u64 })
+    Ok(timed(stopwatch.stop()))
+}
+
+fn timed((elapsed, preempted): (Duration, Duration)) -> Reply {
+    Reply::Timed { nanoseconds: elapsed.as_nanos() as u64, preempted: preempted.as_nanos() as u64 }
 }

@@ -36,6 +36,8 @@ pub enum Request {
     Mark,
     /// Calls of the protocol, through the sets in turn. Answered by `Timed`.
     Time { calls: u64 },
+    /// A fixed loop that is no part of the kernel. Answered by `Timed`.
+    Gauge,
     /// The output's bytes follow the answer.
     Read { set: usize, slot: usize },
 }
@@ -53,6 +55,9 @@ pub enum Reply {
     Prepared(Prepared),
     Timed {
         nanoseconds: u64,
+        /// How many of them other processes had the CPU for.
+        #[serde(default)]
+        preempted: u64,
     },
     Unsupported(String),
     /// The kernel returned an error.

@@ -26,6 +26,10 @@ models! {
         pub thresholds: Map<f64>,
         /// By result id, then metric name.
         pub outcomes: Map<Map<Outcome>>,
+        /// By result id: why it could not be compared, or how the candidate failed.
+        pub reasons: Map<String>,
+        /// Cautions about the whole comparison.
+        pub notes: Vec<String>,
     }
 
     /// The change in one metric.

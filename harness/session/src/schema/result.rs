@@ -111,13 +111,13 @@ models! {
         /// When it ended.
         #[schemars(with = "Option<String>")]
         pub ended_at: Option<Timestamp>,
-        /// The whole batch's duration on the monotonic clock.
+        /// The whole batch's duration on the monotonic clock, less any `preempted_nanoseconds`.
         pub duration_seconds: f64,
         /// Whether it succeeded.
         pub status: Status,
         /// Why it did not.
         pub error: Option<Failure>,
-        /// `calls`, `attempt` (from 0), and what the profilers counted.
+        /// `calls`, `attempt` (from 0), `preempted_nanoseconds`, and what the profilers counted.
         pub observations: std::collections::BTreeMap<Text, u64>,
         /// Namespaced details, such as `criterion.sampling_mode`.
         pub backend_metadata: std::collections::BTreeMap<Text, Text>,

@@ -1,0 +1,83 @@
+//! How far two runs of the same code can lie apart.
+//!
+//! One run's samples share a process and a moment, so their spread says little about the next run.
+//! The allowance adds what the sessions show of the machine to a floor that no run is trusted below.
+
+use std::collections::BTreeMap;
+
+use super::{Change, change_in_percent};
+use crate::record::GAUGE;
+use crate::schema::{BenchmarkResult, Outcome};
+use crate::statistics::{median, robust_deviation};
+
+/// Memory placement alone moves one process against another by this much.
+const FLOOR: f64 = 0.10;
+/// Fewer results than this say nothing about their own scatter.
+const LEAST_RESULTS: usize = 5;
+/// Only a machine that was measurably that much slower excuses a kernel that does its work twice.
+const CEILING: f64 = 1.8;
+
+/// What a pair of sessions shows about the noise between them.
+pub struct Drift {
+    /// How far, as a logarithm, a result may stray from the others of its solution.
+    scatter: f64,
+    /// The median logarithm of each solution's ratios.
+    shifts: BTreeMap<String, f64>,
+}
+
+fn log_ratio(before: Option<f64>, after: Option<f64>) -> Option<f64> {
+    Some((after? / before?).ln()).filter(|ratio| ratio.is_finite())
+}
+
+impl Drift {
+    pub fn between<'a>(pairs: impl Iterator<Item = (&'a BenchmarkResult, &'a BenchmarkResult)>) -> Self {
+        let mut ratios = BTreeMap::<&str, Vec<f64>>::new();
+        for (before, after) in pairs {
+            let ratio = log_ratio(before.statistic("median_seconds"), after.statistic("median_seconds"));
+            ratios.entry(after.key("backend")).or_default().extend(ratio);
+        }
+        let shifts = ratios
+            .iter()
+            .filter_map(|(&solution, ratios)| Some((solution.to_owned(), median(ratios.iter().copied())?)));
+        let shifts = BTreeMap::from_iter(shifts);
+        let strays = shifts
+            .iter()
+            .flat_map(|(solution, shift)| ratios[solution.as_str()].iter().map(move |ratio| ratio - shift));
+        let strays = Vec::from_iter(strays);
+        // The largest of n draws grows with the logarithm of n when tails are heavy, as those of timings are.
+        let reach = 2.0 + (strays.len() as f64).ln();
+        let deviation = robust_deviation(&strays).filter(|_| strays.len() >= LEAST_RESULTS);
+        Self { scatter: deviation.map_or(0.0, |deviation| reach * deviation), shifts }
+    }
+
+    /// The factor by which noise could have moved `after` from `before`, in the direction that it moved.
+    pub fn factor(&self, before: &BenchmarkResult, after: &BenchmarkResult) -> f64 {
+        let statistic = |result: &BenchmarkResult| result.statistic("median_seconds");
+        let (faster, slower) =
+            if statistic(after) >= statistic(before) { (before, after) } else { (after, before) };
+        // A disturbance only ever adds time, so it is the slower side that needs explaining.
+        let unsteadiness = log_ratio(slower.statistic("min_seconds"), statistic(slower)).unwrap_or_default();
+        let machine = log_ratio(faster.value(GAUGE), slower.value(GAUGE)).unwrap_or_default().max(0.0);
+        let slower_machine = FLOOR.ln_1p() + machine;
+        (slower_machine + self.scatter + unsteadiness).min(CEILING.ln()).max(slower_machine).exp()
+    }
+
+    /// Says so if every solution moved the same way, which suggests the machine and not the code.
+    pub fn note(&self, changes: &[Change]) -> Option<String> {
+        let doubtful = changes.iter().any(|change| change.outcome == Outcome::Inconclusive);
+        let least = self.shifts.values().copied().min_by(|one, other| one.abs().total_cmp(&other.abs()))?;
+        let together = self.shifts.len() > 1
+            && least.abs() >= 0.02
+            && self.shifts.values().all(|shift| shift * least > 0.0);
+        let moved = together.then(|| {
+            let change = change_in_percent(least.exp_m1());
+            format!(
+                "Every solution moved by {change} or more, unchanged controls included: suspect the machine."
+            )
+        });
+        let advice = doubtful.then(|| {
+            "Separate runs cannot settle the inconclusive rows; comparing git revisions can.".into()
+        });
+        moved.into_iter().chain(advice).reduce(|one, other| format!("{one} {other}"))
+    }
+}
