@@ -4,6 +4,7 @@
 mod commands;
 mod context;
 mod inputs;
+mod noise;
 mod npy;
 mod options;
 mod output;

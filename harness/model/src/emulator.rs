@@ -11,7 +11,7 @@ use crate::tools::{Tool, run, target_root};
 use crate::trace::Trace;
 use crate::{Cpu, Error, Result};
 
-pub(crate) const PLUGIN_SOURCES: [(&str, &str); 6] = [
+const PLUGIN_SOURCES: [(&str, &str); 6] = [
     ("lib.rs", include_str!("../plugin/lib.rs")),
     ("caches.rs", include_str!("../plugin/caches.rs")),
     ("recorder.rs", include_str!("../plugin/recorder.rs")),

@@ -6,13 +6,16 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A program that the model needs is absent or too old.
-    #[error("the cycle model needs {what}; install it with `{remedy}`")]
+    #[error("cannot find {what}; install it with `{remedy}`")]
     Missing {
         /// The program or library.
         what: String,
         /// The command that installs it.
         remedy: &'static str,
     },
+    /// There is no source to cross-build.
+    #[error("the cycle model builds lanebench for Arm, so run it inside a checkout of lanebench")]
+    NoProject,
     /// A program that the model ran failed, or printed something unexpected.
     #[error("{tool} failed: {message}")]
     Tool {

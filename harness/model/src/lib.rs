@@ -4,26 +4,35 @@
 //! instructions and passes its addresses through a model of the caches. `llvm-mca` prices the
 //! windows. `docs/model.md` gives the method, its assumptions and what it cannot see.
 
+mod agreement;
 mod cache;
 mod code;
 mod cpu;
+mod cross;
 mod emulator;
 mod error;
 mod estimate;
 mod explain;
 mod instruction;
+mod inventory;
 mod llvm;
+mod metrics;
 mod model;
 mod pipes;
+mod rows;
 mod sampling;
 mod tools;
 #[path = "../plugin/trace.rs"]
 mod trace;
 
+pub use agreement::{Agreement, Pair};
 pub use cpu::Cpu;
+pub use cross::{Build, cache_folder, find_project};
 pub use emulator::Recording;
 pub use error::{Error, Result};
 pub use estimate::{Bottleneck, Estimate};
 pub use explain::{Explanation, HotLoop};
+pub use inventory::{Inventory, Offered};
 pub use model::Model;
+pub use rows::{Job, Outcome, Run};
 pub use tools::{TARGET, Tool};

@@ -3,22 +3,28 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::cache::Cache;
 use crate::emulator::Emulator;
 use crate::llvm::Llvm;
 use crate::{Cpu, Error, Estimate, Recording, Result, code, sampling};
+
+/// Raise this with any change that moves estimates, so that cached rows are modelled again.
+const METHOD_VERSION: u32 = 1;
 
 /// Estimates the cycles of aarch64 code on one core. Threads may share it.
 pub struct Model {
     cpu: Cpu,
     emulator: Emulator,
     llvm: Llvm,
+    pub(crate) rows: Cache,
 }
 
 impl Model {
     /// Finds the tools and builds the plugin. `cache` is a folder that may be shared, or deleted between runs.
     pub fn new(cpu: Cpu, cache: &Path) -> Result<Self> {
         let cache = std::path::absolute(cache).map_err(Error::at(cache))?;
-        Ok(Self { cpu, llvm: Llvm::new(cpu, &cache)?, emulator: Emulator::new(cpu, &cache)? })
+        let rows = Cache(cache.join("rows"));
+        Ok(Self { cpu, rows, llvm: Llvm::new(cpu, &cache)?, emulator: Emulator::new(cpu, &cache)? })
     }
 
     /// The modelled core.
@@ -30,6 +36,10 @@ impl Model {
     pub fn tool_versions(&self) -> BTreeMap<String, String> {
         let tools = [("qemu", &self.emulator.qemu), ("llvm-mca", &self.llvm.mca)];
         tools.map(|(name, tool)| (name.to_owned(), tool.version.clone())).into()
+    }
+
+    pub(crate) fn fingerprint(&self) -> String {
+        format!("{METHOD_VERSION} {} {:?} {:?}", env!("CARGO_PKG_VERSION"), self.cpu, self.tool_versions())
     }
 
     /// Sets up one run of any aarch64 Linux program that has the cycle markers.

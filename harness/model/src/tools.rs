@@ -33,7 +33,8 @@ impl Tool {
         Some(Self { program: program.to_owned(), version })
     }
 
-    fn require(program: &str, remedy: &'static str) -> Result<Self> {
+    /// As [`Tool::find`]; the error gives `remedy`, the command that installs it.
+    pub fn require(program: &str, remedy: &'static str) -> Result<Self> {
         Self::find(program).ok_or_else(|| Error::Missing { what: program.to_owned(), remedy })
     }
 

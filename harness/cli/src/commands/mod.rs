@@ -3,9 +3,11 @@
 mod bench;
 mod collect;
 mod completions;
+mod doctor;
 mod dump;
 mod export;
 mod list;
+mod model;
 mod new;
 mod once;
 mod plot;
@@ -23,6 +25,7 @@ pub enum Command {
     Test(test::Test),
     Bench(bench::Bench),
     Collect(collect::Collect),
+    Model(model::Estimate),
     Once(once::Once),
     Dump(dump::Dump),
     Show(show::Show),
@@ -30,6 +33,7 @@ pub enum Command {
     Plot(plot::Plot),
     Report(report::Report),
     New(new::New),
+    Doctor(doctor::Doctor),
     Completions(completions::Completions),
 }
 
@@ -40,6 +44,8 @@ impl Command {
             Self::Test(command) => command.run(context),
             Self::Bench(command) => command.run(context),
             Self::Collect(command) => command.run(context),
+            Self::Model(command) => command.run(context),
+            Self::Doctor(command) => command.run(context),
             Self::Once(command) => command.run(context),
             Self::Dump(command) => command.run(context),
             Self::Show(command) => command.run(context),

@@ -1,0 +1,196 @@
+//! `lanebench model`.
+
+use std::io;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Error};
+use lanebench_model::{Agreement, Build, Cpu, Job, Model, Outcome, Run, cache_folder, find_project};
+use lanebench_ops::Problem;
+use lanebench_run::{Repeat, Status, Verdict, bench};
+use lanebench_session::record::{Benchmark, Ending};
+use lanebench_session::schema::{Configuration, SessionStatus};
+use lanebench_session::summary::Summary;
+use lanebench_session::{Store, SystemClock};
+
+use crate::context::{self, Context};
+use crate::output::{self, Row};
+
+/// Estimate Arm cycles on any machine, by emulation and a pipeline model
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lanebench model c64_c128 --protocol steady
+  lanebench model kh5_kw5.*c32_c64 --solution rust-sve --explain
+  lanebench model --cpu neoverse-v2 --against graviton4/session.json")]
+pub struct Estimate {
+    /// A regular expression over workload ids
+    filter: Option<String>,
+    /// The core: neoverse-v1 (Graviton3) or neoverse-v2 (Graviton4)
+    #[arg(long, value_name = "CORE", default_value_t = Cpu::NEOVERSE_V1)]
+    cpu: Cpu,
+    /// Show each row's hottest functions and loops, and the pipes that limit them
+    #[arg(long)]
+    explain: bool,
+    /// Give the model's error against a session that was measured on Arm hardware
+    #[arg(long, value_name = "SESSION")]
+    against: Option<PathBuf>,
+    /// How many rows to model at once [default: one per core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+}
+
+impl Estimate {
+    pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        let configuration = context.configuration(self.filter.as_deref())?;
+        let (workloads, protocols) =
+            (context.select(&configuration)?.workloads, context::protocols(&configuration));
+        let store = Store::new(&configuration.storage.root);
+        let measured = self.against.as_ref().map(|name| store.load(name)).transpose()?;
+        measured.iter().try_for_each(Agreement::require_hardware).map_err(Error::msg)?;
+
+        let project = find_project()?;
+        let model = Model::new(self.cpu, &cache_folder(&project))?;
+        let build = Build::new(&project, |_| ())?;
+        let inventory = model.inventory(&build)?;
+        let mut solutions = inventory.select(&configuration.backend.solutions).map_err(Error::msg)?;
+        if let Some(name) = &configuration.backend.baseline
+            && solutions.iter().all(|solution| solution.name != *name)
+        {
+            solutions.splice(0..0, inventory.select(std::slice::from_ref(name)).map_err(Error::msg)?);
+        }
+        let rows = Vec::from_iter(
+            solutions
+                .iter()
+                .flat_map(|&solution| protocols.iter().map(move |&protocol| (solution, protocol))),
+        );
+        let problems: Vec<&Problem> =
+            workloads.iter().filter_map(|(_, problem)| problem.as_ref().ok()).collect();
+        let jobs = Vec::from_iter(problems.iter().flat_map(|&problem| {
+            rows.iter().map(move |&(solution, protocol)| Job { problem, solution, protocol })
+        }));
+
+        let mut pending = bench::describe(&configuration, &context.registry, problems);
+        model.describe(&mut pending, &inventory, &solutions);
+        let benchmark = |job: &Job| Benchmark::new(job.problem.case.id(), &job.solution.name, job.protocol);
+        let mut recorder = store.begin(pending, jobs.iter().map(benchmark).collect(), &SystemClock)?;
+        let json = context.options.json;
+        let say = |text: String| if json { Ok(eprintln!("{text}")) } else { output::line(text) };
+
+        for (case, reason) in
+            workloads.iter().filter_map(|(case, problem)| Some((case, problem.as_ref().err()?)))
+        {
+            say(format!("{}: unsupported: {reason}", case.id()))?;
+            let verdict = Verdict::unsupported(reason.clone(), configuration.execution.seed);
+            for &(solution, protocol) in &rows {
+                recorder.record(
+                    Benchmark::new(case.id(), &solution.name, protocol),
+                    [],
+                    bench::row_of(&verdict),
+                )?;
+                if json {
+                    Row::new(case, None).with_verdict(&solution.name, protocol, &verdict).print()?;
+                }
+            }
+        }
+
+        let run = Run {
+            build: &build,
+            reference: &*context.registry.reference,
+            seed: configuration.execution.seed,
+            threads: self.jobs.map_or_else(std::thread::available_parallelism, Ok)?.get(),
+            environment: Vec::from_iter(
+                std::env::var_os("LANEBENCH_ALGORITHM").map(|name| ("LANEBENCH_ALGORITHM".into(), name)),
+            ),
+            repeat: self.repeat(&configuration),
+        };
+        let (bar, mut last_workload) = (output::progress(jobs.len()), String::new());
+        model.run_all(&run, &jobs, |job, outcome| {
+            recorder.record(benchmark(&job), [], model.session_row(&outcome))?;
+            bar.inc(1);
+            bar.suspend(|| {
+                if json {
+                    self.print_json(job, &outcome)
+                } else {
+                    self.print(job, &outcome, &mut last_workload)
+                }
+            })?;
+            anyhow::Ok(())
+        })?;
+        bar.finish_and_clear();
+
+        let session = recorder.finish(Ending::Finished, &SystemClock)?;
+        say(format!("\n{}", Summary::of(std::slice::from_ref(&session))))?;
+        if let Some(measured) = &measured {
+            let agreement = Agreement::new(&session, measured, &self.cpu);
+            let agreement = agreement
+                .with_context(|| format!("session {} timed none of these rows", measured.session_id))?;
+            say(agreement.to_string())?;
+        }
+        eprintln!("saved session {}", session.session_id);
+        Ok(output::exit_code(session.status == SessionStatus::Completed))
+    }
+
+    fn repeat(&self, configuration: &Configuration) -> Repeat {
+        let mut words = Vec::from(["lanebench", "model", "--cpu", self.cpu.name].map(String::from));
+        let suite = configuration.workload.suite.iter();
+        words.extend(suite.flat_map(|suite| ["--suite".to_owned(), suite.display().to_string()]));
+        Repeat::Command(words)
+    }
+
+    fn print_json(&self, job: Job, outcome: &Outcome) -> io::Result<()> {
+        let row = Row::new(&job.problem.case, Some(job.problem));
+        let row =
+            row.with_verdict(&job.solution.name, job.protocol, &outcome.verdict).with("cpu", self.cpu.name);
+        let estimate = serde_json::json!(outcome.estimate);
+        let fields = estimate
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| self.explain || *key != "explanation");
+        fields.fold(row, |row, (key, value)| row.with(key, value)).print()
+    }
+
+    fn print(
+        &self,
+        job: Job,
+        Outcome { verdict, estimate }: &Outcome,
+        last_workload: &mut String,
+    ) -> io::Result<()> {
+        let id = job.problem.case.id();
+        if last_workload.is_empty() {
+            output::line(format_args!(
+                "{:37} {:>11} {:>11} {:>11} {:>12} {:5} {:>4}  verdict",
+                format!("estimated for {}", self.cpu),
+                "cycles",
+                "core",
+                "memory",
+                "instructions",
+                "bound",
+                "SVE"
+            ))?;
+        }
+        if *last_workload != id {
+            output::line(&id)?;
+            *last_workload = id;
+        }
+        let name = format!("  {:27} {:7}", job.solution.name, job.protocol);
+        let Some(estimate) = estimate else {
+            output::line(format_args!("{name} {verdict}"))?;
+            let failure = verdict.error.as_ref().filter(|_| verdict.status != Status::Unsupported);
+            return failure.map_or(Ok(()), |failure| output::line(&failure.message));
+        };
+        output::line(format_args!(
+            "{name} {:11} {:11} {:11} {:12} {:5} {:3.0}%  {} ({})",
+            estimate.cycles,
+            estimate.core_cycles,
+            estimate.memory_cycles,
+            estimate.instructions,
+            estimate.bottleneck.to_string(),
+            estimate.sve_share * 100.0,
+            verdict.status,
+            verdict.algorithm.as_deref().unwrap_or_default(),
+        ))?;
+        if self.explain { output::line(&estimate.explanation) } else { Ok(()) }
+    }
+}

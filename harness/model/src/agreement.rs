@@ -1,0 +1,161 @@
+//! How well estimates agree with times measured on Arm hardware.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use lanebench_session::schema::{BenchmarkResult, BenchmarkSession, ESTIMATED_CYCLES};
+use serde::Serialize;
+
+use crate::Cpu;
+
+/// Measured costs closer than this are a tie, which either order gets right.
+const TIE: f64 = 1.02;
+
+/// One benchmark that was both modelled and measured.
+#[derive(Clone, Debug, Serialize)]
+pub struct Pair {
+    /// Its result id.
+    pub id: String,
+    /// The model's cycles.
+    pub estimated: f64,
+    /// Counted cycles if the session has them, else its median time at the modelled core's clock rate.
+    pub measured: f64,
+    /// Its workload and protocol, within which solutions compete.
+    #[serde(skip)]
+    contest: (String, String),
+}
+
+/// The model's error against one measured session.
+#[derive(Clone, Debug, Serialize)]
+pub struct Agreement {
+    /// Every benchmark in both, the worst estimate first.
+    pub pairs: Vec<Pair>,
+    /// The geometric mean of estimated over measured cycles.
+    pub bias: f64,
+    /// The median size of the relative error.
+    pub median_error: f64,
+    /// Of all pairs of benchmarks that are no tie, the share that the model puts in the right order.
+    pub rank_agreement: Option<f64>,
+    /// The same, among solutions of one workload under one protocol.
+    pub solution_rank_agreement: Option<f64>,
+}
+
+fn rank_agreement(pairs: &[Pair], compete: impl Fn(&Pair, &Pair) -> bool) -> Option<f64> {
+    let (mut agreed, mut ordered) = (0_u64, 0_u64);
+    for fast in pairs {
+        for slow in pairs.iter().filter(|slow| slow.measured > fast.measured * TIE && compete(fast, slow)) {
+            ordered += 1;
+            agreed += u64::from(slow.estimated > fast.estimated);
+        }
+    }
+    (ordered > 0).then(|| agreed as f64 / ordered as f64)
+}
+
+impl Agreement {
+    /// Says why `session` cannot be what estimates are judged against.
+    pub fn require_hardware(session: &BenchmarkSession) -> Result<(), String> {
+        let id = &session.session_id;
+        match session.hardware.cpu.architecture.as_deref() {
+            _ if session.hardware.simulator.is_some() => {
+                Err(format!("session {id} was emulated or modelled"))
+            }
+            Some("aarch64") => Ok(()),
+            other => Err(format!(
+                "session {id} was measured on {}, not aarch64",
+                other.unwrap_or("an unknown CPU")
+            )),
+        }
+    }
+
+    /// Compares the benchmarks that succeeded, on the same workloads, in both sessions. `None` if there are none.
+    pub fn new(modelled: &BenchmarkSession, measured: &BenchmarkSession, cpu: &Cpu) -> Option<Self> {
+        let by_id: HashMap<&str, _> =
+            measured.results.iter().map(|result| (&*result.result_id, result)).collect();
+        let pair = |result: &BenchmarkResult| {
+            let timed = by_id.get(&*result.result_id)?;
+            let from_time = || Some(timed.statistic("median_seconds")? * cpu.hertz);
+            (timed.key("workload_sha256") == result.key("workload_sha256")).then_some(Pair {
+                id: result.result_id.clone(),
+                estimated: result.value(ESTIMATED_CYCLES)?,
+                measured: timed.value("cycles_per_call").or_else(from_time).filter(|&cycles| cycles > 0.0)?,
+                contest: (result.key("workload").to_owned(), result.key("protocol").to_owned()),
+            })
+        };
+        Self::of(modelled.results.iter().filter_map(pair).collect())
+    }
+
+    fn of(mut pairs: Vec<Pair>) -> Option<Self> {
+        pairs.sort_by(|a, b| b.error().abs().total_cmp(&a.error().abs()));
+        let middle = [pairs.len().checked_sub(1)? / 2, pairs.len() / 2];
+        Some(Self {
+            bias: (pairs.iter().map(|pair| pair.error().ln_1p()).sum::<f64>() / pairs.len() as f64).exp(),
+            median_error: middle.map(|index| pairs[index].error().abs() / 2.0).iter().sum(),
+            rank_agreement: rank_agreement(&pairs, |_, _| true),
+            solution_rank_agreement: rank_agreement(&pairs, |a, b| a.contest == b.contest),
+            pairs,
+        })
+    }
+}
+
+impl Pair {
+    /// Negative where the model is too hopeful.
+    pub fn error(&self) -> f64 {
+        self.estimated / self.measured - 1.0
+    }
+}
+
+impl fmt::Display for Agreement {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        const WORST_SHOWN: usize = 10;
+        let share = |share: Option<f64>| {
+            share.map_or("no pairs".to_owned(), |share| format!("{:.0}%", share * 100.0))
+        };
+        writeln!(out, "Against {} measured benchmarks:", self.pairs.len())?;
+        writeln!(out, "  median error: {:.1}%", self.median_error * 100.0)?;
+        writeln!(out, "  estimated / measured, geometric mean: {:.3}", self.bias)?;
+        writeln!(out, "  pairs in the right order: {}", share(self.rank_agreement))?;
+        writeln!(out, "  among solutions of one workload: {}", share(self.solution_rank_agreement))?;
+        writeln!(out, "Largest errors:")?;
+        let mut worst = self.pairs.iter().take(WORST_SHOWN);
+        worst.try_for_each(|pair| {
+            writeln!(out, "  {:+6.1}%  {}", pair.error() * 100.0, pair.id.escape_debug())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_and_orders_match_a_worked_example() {
+        let pair = |workload: &str, estimated, measured| Pair {
+            id: workload.to_owned(),
+            estimated,
+            measured,
+            contest: (workload.to_owned(), String::new()),
+        };
+        let pairs =
+            [pair("a", 200.0, 100.0), pair("a", 100.0, 200.0), pair("b", 1e3, 1e3), pair("b", 2e3, 2e3)];
+        let agreement = Agreement::of(pairs.into()).unwrap();
+        assert!((agreement.bias - 1.0).abs() < 1e-12);
+        assert_eq!(agreement.median_error, 0.25);
+        assert_eq!(
+            (agreement.rank_agreement, agreement.solution_rank_agreement),
+            (Some(5.0 / 6.0), Some(0.5))
+        );
+        assert_eq!(agreement.pairs[0].error(), 1.0);
+        assert!(Agreement::of(Vec::new()).is_none());
+    }
+
+    #[test]
+    fn only_arm_hardware_can_judge_the_model() {
+        let mut session = BenchmarkSession::default();
+        session.hardware.cpu.architecture = Some("x86_64".to_owned());
+        assert!(Agreement::require_hardware(&session).unwrap_err().contains("x86_64"));
+        session.hardware.cpu.architecture = Some("aarch64".to_owned());
+        assert_eq!(Agreement::require_hardware(&session), Ok(()));
+        session.hardware.simulator = Some(Default::default());
+        assert!(Agreement::require_hardware(&session).unwrap_err().contains("emulated"));
+    }
+}

@@ -1,0 +1,109 @@
+//! The solutions of an aarch64 build, which a build for another architecture cannot know.
+
+use lanebench_ops::Role;
+use lanebench_run::{Registry, bench};
+use lanebench_session::schema::{BenchmarkSession, Configuration, Simulator};
+use serde::{Deserialize, Serialize};
+
+use crate::cache::digest;
+use crate::tools::run;
+use crate::{Build, Error, Model, Result, TARGET};
+
+/// What an executable holds. `lanebench doctor --inventory` prints it as JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Inventory {
+    solutions: Vec<Offered>,
+    /// A session of all its solutions and no workloads.
+    description: BenchmarkSession,
+}
+
+/// One solution of an [`Inventory`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offered {
+    /// Its name.
+    pub name: String,
+    /// Whether it is a kernel under test, and not a library or the reference.
+    pub is_kernel: bool,
+    /// The crate that holds it.
+    pub package: String,
+    /// Whether it is modelled without being named.
+    pub by_default: bool,
+}
+
+impl Inventory {
+    /// What this executable holds.
+    pub fn of(registry: &Registry) -> Self {
+        let solutions = registry.solutions.iter().map(|solution| solution.info()).map(|info| Offered {
+            is_kernel: info.role == Role::Kernel,
+            package: info.package.to_owned(),
+            by_default: !info.on_request && info.role != Role::Reference,
+            name: info.name,
+        });
+        let solutions: Vec<Offered> = solutions.collect();
+        let mut configuration = Configuration::default();
+        configuration.backend.solutions = solutions.iter().map(|solution| solution.name.clone()).collect();
+        Self { description: bench::describe(&configuration, registry, []), solutions }
+    }
+
+    /// The solutions in `names`; with no names, those that are modelled by default. The error lists the choices.
+    pub fn select(&self, names: &[String]) -> std::result::Result<Vec<&Offered>, String> {
+        let known: Vec<&str> = self.solutions.iter().map(|solution| &*solution.name).collect();
+        if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+            return Err(format!(
+                "no solution is named `{name}`; the {TARGET} build has {}",
+                known.join(", ")
+            ));
+        }
+        let is_chosen = |solution: &&Offered| {
+            if names.is_empty() { solution.by_default } else { names.contains(&solution.name) }
+        };
+        Ok(self.solutions.iter().filter(is_chosen).collect())
+    }
+}
+
+impl Model {
+    /// Asks a build what it holds.
+    pub fn inventory(&self, build: &Build) -> Result<Inventory> {
+        let key = digest(["inventory", &self.fingerprint(), build.fingerprint()]);
+        if let Some(inventory) = self.rows.get(&key) {
+            return Ok(inventory);
+        }
+        let recording = self.recording()?;
+        let text = run(recording.command(build.executable()).args(["doctor", "--inventory"]), "")?;
+        let inventory = serde_json::from_str(&text)
+            .map_err(|error| Error::tool("lanebench doctor", error.to_string()))?;
+        self.rows.put(&key, &inventory)?;
+        Ok(inventory)
+    }
+
+    /// Makes `session`, which describes this machine and this executable, describe the modelled core and
+    /// those of the inventory's solutions that are `chosen`.
+    pub fn describe(&self, session: &mut BenchmarkSession, inventory: &Inventory, chosen: &[&Offered]) {
+        let (cpu, mut built) = (self.cpu(), inventory.description.clone());
+        let mut versions = self.tool_versions();
+        let sve_vector_bits = Some(cpu.vector_bytes as u32 * 8);
+        session.configuration.device.name = Some(cpu.name.to_owned());
+        session.hardware.simulator = Some(Simulator {
+            name: "lanebench-model".to_owned(),
+            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+            cpu_model: Some(cpu.name.to_owned()),
+            sve_vector_bits,
+            host_cpu: session.hardware.cpu.name.take(),
+        });
+        let caches =
+            ["L1 Data", "L2 Unified", "L3 Unified"].map(str::to_owned).into_iter().zip(cpu.cache_bytes);
+        session.hardware.cpu = built.hardware.cpu;
+        (session.hardware.cpu.name, session.hardware.cpu.cores) = (Some(cpu.name.to_owned()), Some(1));
+        session.hardware.cpu.caches = caches.collect();
+
+        built.backend.retain(|name, _| chosen.iter().any(|solution| solution.name == *name));
+        (session.backend, session.plugins) = (built.backend, built.plugins);
+        let system = &mut session.system;
+        (system.rustc, system.target, system.build_flags) =
+            (built.system.rustc, built.system.target, built.system.build_flags);
+        versions.extend(built.system.versions);
+        system.versions = versions;
+        system.seed_policy =
+            Some("ChaCha streams from execution.seed; modelled on the exact pass's inputs".to_owned());
+    }
+}
