@@ -1,4 +1,6 @@
 //! The product as users call it.
 
+mod authoring;
 mod commands;
+mod results;
 mod support;

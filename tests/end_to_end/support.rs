@@ -56,6 +56,22 @@ impl Folder {
     pub fn run(&self, arguments: &[&str]) -> Outcome {
         Outcome::of(&mut self.command(arguments))
     }
+
+    /// The standard output of a command, split at spaces, that must succeed.
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> String {
+        self.run(&Vec::from_iter(line.split(' '))).expect(0, &[]).stdout
+    }
+
+    /// The standard error of a command, split at spaces, that must exit with `code`.
+    #[track_caller]
+    pub fn fails(&self, code: i32, line: &str) -> String {
+        self.run(&Vec::from_iter(line.split(' '))).expect(code, &[]).stderr
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
+    }
 }
 
 impl Outcome {

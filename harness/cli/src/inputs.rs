@@ -9,6 +9,7 @@ use lanebench_session::report::Run;
 use lanebench_session::summary::Summary;
 use lanebench_session::table::{Expression, Format, ResultTable};
 use lanebench_session::{Store, files};
+use regex::Regex;
 
 use crate::context::Context;
 
@@ -20,6 +21,9 @@ pub struct Inputs {
     /// Keep the rows that satisfy a condition, such as "op_type == 'gemm' and flops > 1e6"
     #[arg(long = "where", value_name = "EXPR")]
     condition: Option<Expression>,
+    /// Keep the workloads whose id matches a regular expression
+    #[arg(long, value_name = "REGEX")]
+    filter: Option<Regex>,
     /// Rename a machine; repeatable
     #[arg(long, value_name = "OLD=NEW", value_parser = parse_renaming)]
     platform: Vec<(String, String)>,
@@ -83,7 +87,8 @@ impl Inputs {
         let options = &context.options;
         summary.retain(|record| {
             let flops = record.get("flops").and_then(|flops| flops.as_f64());
-            (options.solution.is_empty() || options.solution.contains(&record.backend))
+            self.filter.as_ref().is_none_or(|filter| filter.is_match(&record.label))
+                && (options.solution.is_empty() || options.solution.contains(&record.backend))
                 && (options.protocol.is_empty()
                     || options.protocol.iter().any(|protocol| protocol.name() == record.scope().protocol))
                 && options.max_flops.zip(flops).is_none_or(|(limit, flops)| flops <= limit)

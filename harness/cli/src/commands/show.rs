@@ -17,7 +17,7 @@ use crate::output;
 #[command(after_help = "Examples:
   lanebench show
   lanebench show --geomean-by operator,precision
-  lanebench show --vary-by backend --speedup-vs baseline-ncnn
+  lanebench show --vary-by backend --speedup-vs baseline-ncnn --columns label,protocol,backend,mean_ms
   lanebench show g3.json g4.json --order-by label,backend,platform")]
 pub struct Show {
     #[command(flatten)]
@@ -39,6 +39,9 @@ struct TableOptions {
     /// Print every column of every row
     #[arg(long)]
     table: bool,
+    /// Print only these columns, and any speed-ups
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
     /// Sort by these columns, ascending
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     sort_by: Vec<String>,
@@ -106,6 +109,7 @@ impl TableOptions {
             return Ok(ExitCode::FAILURE);
         }
         let options = RenderOptions {
+            columns: self.columns,
             sort_by: self.sort_by,
             group_by: self.group_by,
             order_by: self.order_by,

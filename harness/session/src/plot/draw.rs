@@ -32,7 +32,7 @@ const MARKERS: [&[Pixel]; 3] =
 const CHARACTER: u32 = 7;
 const LINE: u32 = 18;
 const TITLE: u32 = 36;
-const PLOT: (u32, u32) = (680, 300);
+const PLOT: (u32, u32) = (520, 300);
 const Y_LABELS: u32 = 70;
 const LEGEND_KEY: u32 = 44;
 const LONGEST_NAME: usize = 72;
@@ -69,7 +69,7 @@ pub(super) fn least_size(panels: &[Panel]) -> (u32, u32) {
 
 pub(super) fn natural_size(panels: &[Panel]) -> (u32, u32) {
     let most = |size: &dyn Fn(&Panel) -> u32| panels.iter().map(size).max().unwrap_or(0);
-    let width = most(&|panel| panel.categories.len() as u32 * LINE).clamp(PLOT.0, 4 * PLOT.0);
+    let width = most(&|panel| panel.categories.len() as u32 * LINE).clamp(PLOT.0, 6 * PLOT.0);
     let height = most(&|panel| {
         let plot = PLOT.1 + upright_names(panel, width).unwrap_or(0) + 4 * LINE;
         plot.max((panel.series.len() as u32 + 3) * LINE)

@@ -20,6 +20,8 @@ pub enum Baseline {
 
 /// How to print a table. `order_by` overrides `vary_by`, and both override `sort_by` and `group_by`.
 pub struct RenderOptions {
+    /// Prints only these columns, and any speed-ups; all if it is empty. Hidden ones still sort and group.
+    pub columns: Vec<String>,
     /// Sorts by these columns, ascending and stably. `speedup` may be one.
     pub sort_by: Vec<String>,
     /// Defines the groups for best marks and `compare_by`, without moving rows.
@@ -39,6 +41,7 @@ pub struct RenderOptions {
 impl Default for RenderOptions {
     fn default() -> Self {
         Self {
+            columns: Vec::new(),
             sort_by: Vec::new(),
             group_by: Vec::new(),
             order_by: Vec::new(),
@@ -217,7 +220,11 @@ impl ResultTable {
             }
         }
 
-        let header = layout.shown.iter().map(|column| column.name.clone());
+        options.columns.iter().try_for_each(|name| columns.find(name).map(drop))?;
+        let is_wanted =
+            |column: &Column| options.columns.is_empty() || options.columns.contains(&column.name);
+        let printed = Vec::from_iter(layout.shown.iter().enumerate().filter(|(_, column)| is_wanted(column)));
+        let header = printed.iter().map(|(_, column)| column.name.clone());
         let header = header.chain(speedups.as_ref().map(|_| "speedup".into()));
         let mut grid = Grid::new(header.chain(versus.map(|(_, value)| format!("vs_{value}"))));
         let mut previous = None;
@@ -232,11 +239,13 @@ impl ResultTable {
                     0
                 }
             };
-            let cells = layout.shown[repeated..].iter().map(|column| cell_text(column, record));
+            let cells = printed
+                .iter()
+                .map(|&(at, column)| if at < repeated { String::new() } else { cell_text(column, record) });
             let speedup = speedups.as_ref().map(|all| all[row].map(|ratio| rounded(ratio, 3)));
             let ratio = ratios.as_ref().map(|all| all[row].map(|ratio| format!("{ratio:.2}x")));
             let added = speedup.into_iter().chain(ratio).map(Option::unwrap_or_default);
-            grid.row(std::iter::repeat_n(String::new(), repeated).chain(cells).chain(added));
+            grid.row(cells.chain(added));
             if best.contains(&std::ptr::from_ref(record)) {
                 grid.star();
             }

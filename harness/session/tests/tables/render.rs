@@ -43,6 +43,18 @@ g3       | 112 | h112  | ncnn    | 8.0      |        |        | 1.00x
 }
 
 #[test]
+fn hidden_columns_still_group() {
+    let options = RenderOptions {
+        vary_by: names("backend"),
+        columns: names("backend,H"),
+        ..compare_by("backend == 'ncnn'")
+    };
+    let text = table().render(&options).unwrap();
+    assert_eq!(cells(&text)[0], ["H", "backend", "speedup"]);
+    assert_eq!(cells(&text)[5..], [["112", "ncnn", "1.0"], ["", "sve", "4.0      *"]]);
+}
+
+#[test]
 fn order_by_overrides_the_other_modes_and_marks_any_leaf() {
     let options = RenderOptions {
         order_by: names("backend,H"),

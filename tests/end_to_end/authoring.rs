@@ -1,16 +1,15 @@
 //! `lanebench new`, and the check of definitions' snippets.
 
-mod user;
-
 use lanebench_catalog::Suite;
 use serde_json::{Value, json};
-use user::User;
+
+use crate::support::{Folder, shipped};
 
 /// A definition of every operator that `new` lists, with the values of its template's smallest workload.
-fn one_of_each() -> User {
-    let user = User::new();
+fn one_of_each() -> Folder {
+    let folder = Folder::new();
     let shipped = Suite::load(env!("CARGO_MANIFEST_DIR").as_ref()).unwrap().cases;
-    for line in user.ok("new").lines() {
+    for line in folder.ok("new").lines() {
         let (operator, parameters) = line.split_once(": ").unwrap();
         let general = shipped
             .iter()
@@ -19,31 +18,31 @@ fn one_of_each() -> User {
         let value =
             |name| case.axes.get(name).map_or_else(|| case.scalars[name].to_string(), usize::to_string);
         let values = Vec::from_iter(parameters.split(' ').map(|name| format!("{name}={}", value(name))));
-        user.ok(&format!("new {operator} {} --name my_{operator}", values.join(" ")));
+        folder.ok(&format!("new {operator} {} --name my_{operator}", values.join(" ")));
     }
-    user
+    folder
 }
 
 #[test]
 fn every_operator_can_be_scaffolded_and_passes() {
-    let user = one_of_each();
+    let folder = one_of_each();
     let scaffolded = Vec::from_iter(
-        Suite::load(user.folder()).unwrap().cases.into_iter().map(|case| case.definition.op_type.clone()),
+        Suite::load(&folder.path("")).unwrap().cases.into_iter().map(|case| case.definition.op_type.clone()),
     );
     for op_type in
         ["conv1d", "conv2d", "conv2d_depthwise", "deconv2d", "deconv2d_depthwise", "gemm", "pooling"]
     {
         assert!(scaffolded.iter().any(|name| name == op_type), "{op_type}");
     }
-    let tested = user.ok("test --suite . --solution reference-scalar --protocol steady");
+    let tested = folder.ok("test --suite . --solution reference-scalar --protocol steady");
     assert!(tested.contains("snippets: not run") && !tested.contains("unsupported"), "{tested}");
 }
 
 #[test]
 fn shorthands_defaults_and_lists_give_the_right_shapes() {
-    let user = User::new();
-    user.ok("new conv2d c_in=8 C_out=12.0 groups=2 kernel=3 Kw=5 pad=1 pad_right=3 stride=2 size=9,14 --name mine");
-    let cases = Suite::load(user.folder()).unwrap().cases;
+    let folder = Folder::new();
+    folder.ok("new conv2d c_in=8 C_out=12.0 groups=2 kernel=3 Kw=5 pad=1 pad_right=3 stride=2 size=9,14 --name mine");
+    let cases = Suite::load(&folder.path("")).unwrap().cases;
     assert_eq!(Vec::from_iter(cases.iter().map(|case| case.id())), ["mine/size9", "mine/size14"]);
     assert_eq!(
         (&*cases[1].inputs[1].shape, &*cases[1].outputs[0].shape),
@@ -54,7 +53,7 @@ fn shorthands_defaults_and_lists_give_the_right_shapes() {
 
 #[test]
 fn bad_requests_name_their_cause_and_write_nothing() {
-    let user = User::new();
+    let folder = Folder::new();
     for (request, cause) in [
         ("conv3d", "use one of conv1d, conv2d"),
         ("gemm M=2", "needs a value for N, K"),
@@ -68,21 +67,21 @@ fn bad_requests_name_their_cause_and_write_nothing() {
         ("conv2d_depthwise C_in=3 C_out=4 kernel=1 size=3", "has one `C`"),
         ("pooling_max C=3 kernel=2 size=4", "needs a value for Sh, Sw"),
     ] {
-        let error = user.fails(2, &format!("new {request}"));
+        let error = folder.fails(2, &format!("new {request}"));
         assert!(error.contains(cause), "{request}: {error}");
     }
-    assert_eq!(user.folder().read_dir().unwrap().count(), 0);
+    assert_eq!(folder.path("").read_dir().unwrap().count(), 0);
 }
 
 #[test]
 fn nothing_is_overwritten_or_shadowed() {
-    let user = User::new();
-    user.ok("new gemm N=2 K=2 --name mine");
-    let before = user.read("workloads/gemm/mine.jsonl");
-    assert!(user.fails(2, "new gemm N=2 K=2 M=9 --name mine").contains("already exists"));
-    assert!(user.fails(2, "new pooling_global_avg C=2 size=2 --name mine").contains("has this name too"));
-    assert_eq!(user.read("workloads/gemm/mine.jsonl"), before);
-    assert_eq!(Suite::load(user.folder()).unwrap().cases.len(), 1);
+    let folder = Folder::new();
+    folder.ok("new gemm N=2 K=2 --name mine");
+    let before = folder.read("workloads/gemm/mine.jsonl");
+    assert!(folder.fails(2, "new gemm N=2 K=2 M=9 --name mine").contains("already exists"));
+    assert!(folder.fails(2, "new pooling_global_avg C=2 size=2 --name mine").contains("has this name too"));
+    assert_eq!(folder.read("workloads/gemm/mine.jsonl"), before);
+    assert_eq!(Suite::load(&folder.path("")).unwrap().cases.len(), 1);
 }
 
 const LAYERS: &str = "\
@@ -95,10 +94,10 @@ head,gemm,,,,,,1,0,none,10,8
 #[test]
 fn a_network_reads_the_same_however_it_was_saved() {
     let load = |text: &str| {
-        let user = User::new();
-        user.write("tiny.csv", text);
-        user.ok("new --network tiny.csv");
-        let cases = Suite::load(user.folder()).unwrap().cases;
+        let folder = Folder::new();
+        folder.write("tiny.csv", text);
+        folder.ok("new --network tiny.csv");
+        let cases = Suite::load(&folder.path("")).unwrap().cases;
         Vec::from_iter(cases.iter().map(|case| (case.id(), case.sha256(), json!(case.tags))))
     };
     let layers = load(LAYERS);
@@ -110,23 +109,36 @@ fn a_network_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn the_example_network_gets_a_total() {
+    let folder = Folder::new();
+    folder.write("tiny-net.csv", &shipped("examples/tiny-net.csv"));
+    folder.ok("new --network tiny-net.csv --suite mine");
+    folder
+        .ok("bench --suite mine --solution reference-scalar --protocol steady --set execution.sampler=fixed");
+    assert!(folder.ok("show").contains("| 6 of 6 "));
+}
+
+#[test]
 fn every_bad_layer_is_reported_by_line() {
-    let user = User::new();
-    user.write("tiny.csv", &LAYERS.replace("conv2d,1", "conv2d,0").replace("head", "block"));
-    let error = user.fails(2, "new --network tiny.csv");
+    let folder = Folder::new();
+    folder.write("tiny.csv", &LAYERS.replace("conv2d,1", "conv2d,0").replace("head", "block"));
+    let error = folder.fails(2, "new --network tiny.csv");
     assert!(
         error.contains("tiny.csv:2: `repeat` is `0`") && error.contains("tiny.csv:4: an earlier layer"),
         "{error}"
     );
-    assert!(!user.folder().join("definitions").exists());
+    assert!(!folder.path("definitions").exists());
 }
 
 #[test]
 fn a_missing_python_says_what_to_install() {
-    let user = User::new();
+    let folder = Folder::new();
     for interpreter in ["no-such-python", "true"] {
-        let output =
-            user.command("test edge_ --snippets").env("LANEBENCH_PYTHON", interpreter).output().unwrap();
+        let output = folder
+            .command(&["test", "edge_", "--snippets"])
+            .env("LANEBENCH_PYTHON", interpreter)
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(2));
         assert!(String::from_utf8_lossy(&output.stderr).contains("pip install torch"));
     }
@@ -160,18 +172,19 @@ fn each_snippet_gets_its_own_verdict() {
             "agrees",
         ),
     ];
-    let user = User::new();
+    let folder = Folder::new();
     for (name, activation, result, _) in &cases {
-        user.ok(&format!("new conv1d N=2 C_in=3 C_out=4 W=20 Kw=3 activation={activation} --name {name}"));
+        folder.ok(&format!("new conv1d N=2 C_in=3 C_out=4 W=20 Kw=3 activation={activation} --name {name}"));
         let path = format!("definitions/conv1d/{name}.json");
-        let mut definition: Value = serde_json::from_str(&user.read(&path)).unwrap();
+        let mut definition: Value = serde_json::from_str(&folder.read(&path)).unwrap();
         let imports = "import os, torch\nimport torch.nn.functional as F";
         definition["reference"] =
             format!("{imports}\ndef run(input, weight, bias, activation_type, **_):\n    return {result}")
                 .into();
-        user.write(&path, &definition.to_string());
+        folder.write(&path, &definition.to_string());
     }
-    let output = user.command(&format!("{SNIPPETS} --json -j1")).output().unwrap();
+    let output =
+        folder.command(&Vec::from_iter(SNIPPETS.split(' ').chain(["--json", "-j1"]))).output().unwrap();
     let rows = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     let verdicts = Vec::from_iter(rows.map(|row| row.unwrap()["snippet"].take()));
     assert_eq!(verdicts, cases.map(|case| case.3));

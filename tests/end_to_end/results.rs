@@ -1,0 +1,89 @@
+//! `lanebench show`, `export`, `plot` and `report`.
+
+use std::time::Duration;
+
+use lanebench_session::record::{Batch, Benchmark, Row};
+use lanebench_session::schema::BenchmarkSession;
+use lanebench_session::{Store, SystemClock, config};
+use serde_json::{Value, json};
+
+use crate::support::Folder;
+
+/// A store with a session for each `(id, machine, milliseconds of rust-sve)`. ncnn always takes 8.
+fn with_sessions(sessions: &[(&str, &str, u64)]) -> Folder {
+    let folder = Folder::new();
+    let store = Store::new(config::sessions_in(&folder.path(".lanebench")));
+    for &(id, machine, sve) in sessions {
+        let mut session = BenchmarkSession { session_id: id.into(), ..BenchmarkSession::default() };
+        session.configuration.device.name = Some(machine.into());
+        let mut recorder = store.begin(session, Vec::new(), &SystemClock).unwrap();
+        for (solution, ms) in [("baseline-ncnn", 8), ("rust-sve", sve)] {
+            let batch = Batch::measured(1, Duration::from_millis(ms));
+            recorder
+                .record(Benchmark::new("conv/a", solution, "steady"), [batch], Row::passed("exact"))
+                .unwrap();
+        }
+        recorder.finish(Default::default(), &SystemClock).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn show_summarises_the_latest_session_or_prints_the_table() {
+    let folder = with_sessions(&[("a", "g3", 4), ("b", "g3", 2)]);
+    let summary = folder.ok("show");
+    assert!(summary.starts_with("b: ") && summary.contains("4.00x (1)"), "{summary}");
+    assert!(
+        folder.ok("show a --vary-by backend --speedup-vs baseline-ncnn").ends_with("2.00x             *\n")
+    );
+    assert!(folder.ok("show --fastest").contains("rust-sve"));
+    assert!(!folder.ok("show --where mean_ms>5").contains("rust-sve"));
+    assert!(folder.ok("show --filter ^gemm").contains("no results"));
+    assert!(!folder.ok("show --solution baseline-ncnn").contains("rust-sve"));
+    assert!(folder.fails(0, "show --order-by backend --sort-by label").contains("--sort-by is ignored"));
+    assert!(folder.fails(1, "show --fastest --label other").contains("`other`"));
+    assert!(folder.fails(2, "show --sort-by colour").contains("the columns are"));
+    assert!(Folder::new().fails(2, "show").contains("no sessions yet"));
+
+    let row: Value = serde_json::from_str(folder.ok("show --json").lines().last().unwrap()).unwrap();
+    assert_eq!(
+        [&row["status"], &row["seconds"], &row["speedups"]],
+        [&json!("exact"), &json!(0.002), &json!({"baseline-ncnn": 4.0})]
+    );
+}
+
+#[test]
+fn three_machines_merge_through_three_formats_and_stay_apart() {
+    let folder = with_sessions(&[("a", "g2", 4), ("b", "g3", 2), ("c", "g4", 1)]);
+    for (id, file) in [("a", "a.csv"), ("b", "deep/b.CBOR"), ("c", "c.json")] {
+        folder.ok(&format!("export {id} -o {file}"));
+    }
+    let means = folder.ok("show a.csv deep/b.CBOR c.json --platform g4=new --geomean-by device --json");
+    let means = means.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let ours = means.filter(|mean| mean["solution"] == "rust-sve").map(|mean| {
+        format!("{} {:.2}", mean["platform"], mean["speedups"]["baseline-ncnn"]["geomean"].as_f64().unwrap())
+    });
+    assert_eq!(Vec::from_iter(ours), [r#""g2" 2.00"#, r#""g3" 4.00"#, r#""new" 8.00"#]);
+    assert_eq!(folder.ok("plot a.csv b c.json --kind bar").matches(", steady").count(), 3);
+}
+
+#[test]
+fn sessions_and_inputs_are_never_overwritten() {
+    let folder = with_sessions(&[("a", "g3", 4)]);
+    let session = folder.read(".lanebench/sessions/a/session.json");
+    folder.write("copy.json", &session);
+    folder.ok("export copy.json -o table.json");
+    assert!(folder.fails(2, "export table.json -o ./table.json").contains("one of the inputs"));
+    for command in ["export -o copy.json", "report -o .lanebench/sessions/a/artifacts/page.html"] {
+        assert!(folder.fails(2, command).contains("sessions never change"));
+    }
+    assert_eq!(folder.read("copy.json"), session);
+}
+
+#[test]
+fn the_report_traces_the_stored_sessions() {
+    let folder = with_sessions(&[("older", "g3", 4), ("then", "g3", 2)]);
+    folder.ok("report");
+    let page = folder.read("lanebench-report.html");
+    assert!(page.contains("1. older") && page.contains("2. then") && !page.contains("4.000 ms"));
+}
