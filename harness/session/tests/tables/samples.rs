@@ -20,6 +20,7 @@ fn options(heading: &str) -> RenderOptions {
         value.map(|value| names(&value.replace(['\'', ' '], ""))).unwrap_or_default()
     };
     RenderOptions {
+        columns: Vec::new(),
         sort_by: list("sort_by"),
         group_by: list("group_by"),
         order_by: list("order_by"),
