@@ -68,6 +68,12 @@ impl Product {
         Self(strips.collect())
     }
 
+    /// The steps that the tiles of one panel of columns take, for each element of a run.
+    pub fn steps(&self, target: &Target) -> usize {
+        let rows: usize = self.0.iter().map(|(strip, _)| strip.rows.len()).sum();
+        self.0.first().map_or(0, |(strip, _)| rows.div_ceil(target.tiles.rows) * strip.terms.len())
+    }
+
     /// Computes the product.
     ///
     /// # Safety

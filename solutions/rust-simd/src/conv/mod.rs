@@ -185,7 +185,9 @@ fn bias_from(bias: *const f32, channel: usize) -> *const f32 {
 
 /// Cuts `0..total` into pieces of `size`, the last of which may be short: `(first, count)`.
 fn pieces(total: usize, size: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
-    (0..total).step_by(size).map(move |first| (first, size.min(total - first)))
+    // Not `step_by`, which starts with a division.
+    let firsts = std::iter::successors(Some(0), move |first| Some(first + size).filter(|&next| next < total));
+    firsts.map(move |first| (first, size.min(total - first)))
 }
 
 /// The length of the last of [`pieces`].

@@ -5,7 +5,7 @@ use std::arch::asm;
 
 use super::{Core, Isa};
 use crate::kernels::lanes::{Lanes, MAX_LANES};
-use crate::kernels::tile::{Portable, Tiles};
+use crate::kernels::tile::{NeonTile, Tiles};
 
 /// Neoverse V1 and V2, per 128-bit vector.
 pub const NEOVERSE: Core = Core {
@@ -22,8 +22,7 @@ pub const NEOVERSE: Core = Core {
 };
 
 /// The kernels of `rust-neon`.
-pub const ISA: Isa =
-    Isa::portable::<Neon>("rust-neon", &["neon"], Tiles::of::<Portable<Neon, 6, 4>>(), |_| NEOVERSE);
+pub const ISA: Isa = Isa::portable::<Neon>("rust-neon", &["neon"], Tiles::of::<NeonTile>(), |_| NEOVERSE);
 
 /// A NEON register.
 #[derive(Clone, Copy)]

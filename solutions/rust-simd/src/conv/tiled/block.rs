@@ -28,8 +28,9 @@ pub struct Block {
     pub gather: Vec<Run<'static>>,
     /// Each with the buffers that it reads and writes.
     pub input_passes: Vec<(Pass, [Buffer; 2])>,
-    /// Each with the number of slabs that it reads.
-    pub products: Vec<(Product, usize)>,
+    pub products: Vec<Product>,
+    /// Bytes of filters to prefetch at each step of the products, so as to keep pace with their use.
+    pub prefetch_step: usize,
     /// In place, on the products.
     pub output_passes: Vec<Pass>,
     pub scatter: Vec<Run<'static>>,
@@ -39,13 +40,15 @@ impl Block {
     pub fn new(layer: &Layer, blocking: &Blocking, filters: &Filters, rows: &Side, cols: &Side) -> Self {
         let builder = Builder { layer, blocking, rows, cols };
         let pairs = rows.groups.iter().flat_map(|y| cols.groups.iter().map(move |x| (y, x)));
+        let products: Vec<_> = pairs.map(|(y, x)| builder.product(filters, y, x)).collect();
+        let steps: usize = products.iter().map(|product| product.steps(&layer.target)).sum();
+        let used = if blocking.prepared { filters.used() } else { layer.taps() * filters.slab };
         Self {
             padding: builder.padding(),
             gather: builder.gather(),
             input_passes: builder.input_passes(),
-            products: pairs
-                .map(|(y, x)| (builder.product(filters, y, x), y.phases.len() * x.phases.len()))
-                .collect(),
+            products,
+            prefetch_step: (used * size_of::<f32>()).div_ceil(steps.max(1) * blocking.chunk),
             output_passes: builder.output_passes(),
             scatter: builder.scatter(),
         }

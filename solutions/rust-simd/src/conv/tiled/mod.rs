@@ -71,6 +71,18 @@ impl fmt::Display for Blocking {
 }
 
 impl Blocking {
+    /// Prepared filters are one stream. Weights in place are read out of order within a batch, so the
+    /// whole of the next batch is fetched, if the cache has room for it.
+    fn prefetch_lead(&self, layer: &Layer, used: usize) -> usize {
+        let (cache, batch) =
+            (layer.target.core().l2 / size_of::<f32>(), self.batch * layer.depth * layer.taps());
+        match self.prepared {
+            true => used.clamp(cache / 64, cache / 16),
+            false if batch <= cache / 3 && self.batch < layer.filters => batch,
+            false => 0,
+        }
+    }
+
     /// Elements of staged, halfway and transformed input, of products, and of filters converted in the run.
     fn sizes(
         &self,
@@ -105,6 +117,8 @@ pub struct Tiled {
     scale: Option<f32>,
     /// Elements in one chunk of transformed input.
     transformed: usize,
+    /// Elements by which prefetching runs ahead of the filters in use; 0 for none.
+    prefetch_lead: usize,
     regions: ([usize; 5], usize),
 }
 
@@ -131,6 +145,7 @@ impl Tiled {
             columns: [blocking.panel, last_panel].map(|count| Columns::new(target, count)),
             scale: gains.reduce(|a, b| a * b).map(f32::recip),
             transformed: lines[2] * blocking.chunk,
+            prefetch_lead: blocking.prefetch_lead(layer, filters.used()),
             regions: regions(blocking.sizes(layer, lines, filters.total() / filters.slab)),
             places: [rows.places, cols.places],
             filters,
@@ -194,19 +209,23 @@ impl Tiled {
         // filters are read in the order in which `prepare` wrote them.
         unsafe {
             let [_, _, kept, products, converted] = self.regions.0.map(|start| image.scratch.add(start));
+            let mut operands = Operands::new(kept, converted, products, *chunk);
+            operands.prefetch_step = if self.prefetch_lead > 0 { block.prefetch_step } else { 0 };
             for (first_output, outputs) in pieces(layer.filters, *batch) {
+                let weights = image.weights.add(first_output * layer.depth * layer.taps());
+                operands.prefetch.set(weights.wrapping_add(self.prefetch_lead).cast());
                 for (index, (first_input, inputs)) in pieces(layer.depth, *chunk).enumerate() {
                     let transformed = if *keeps_input { kept.add(index * self.transformed) } else { kept };
                     if first_output == 0 || !keeps_input {
                         let input = image.input.add(first_input * layer.input_plane());
                         self.transform_input(block, input, inputs, image.scratch, transformed);
                     }
+                    (operands.a, operands.run, operands.resume) = (transformed, inputs, first_input > 0);
                     for (column, width) in pieces(outputs, *panel) {
-                        let mut operands =
-                            Operands::new(transformed, converted, products.add(column), inputs);
-                        operands.resume = first_input > 0;
+                        operands.c = products.add(column);
                         if *prepared {
                             operands.b = next_prepared;
+                            operands.prefetch.set(next_prepared.wrapping_add(self.prefetch_lead).cast());
                             next_prepared = next_prepared.add(self.filters.used());
                         } else {
                             let first = [first_output + column, first_input];
@@ -219,10 +238,7 @@ impl Tiled {
                             );
                         }
                         let columns = &self.columns[usize::from(width < *panel)];
-                        for (product, slabs) in &block.products {
-                            operands.ahead = slabs * self.filters.slab;
-                            product.run(columns, &operands);
-                        }
+                        block.products.iter().for_each(|product| product.run(columns, &operands));
                     }
                 }
                 let output = image.output.add(first_output * layer.output_plane());
