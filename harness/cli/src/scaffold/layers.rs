@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexMap;
 use lanebench_catalog::{SourceFile, limits, read_text};
 use lanebench_session::table::CsvRows;
@@ -66,6 +66,7 @@ impl<'a> Reader<'a> {
         {
             match column.to_lowercase().as_str() {
                 "operator" => operator = cell,
+                "description" => {}
                 "name" => name = cell.into(),
                 "repeat" => {
                     let is_count = |count: &f64| count.fract() == 0.0 && (1.0..=1e9).contains(count);
@@ -73,7 +74,10 @@ impl<'a> Reader<'a> {
                     repeat = count
                         .with_context(|| format!("`repeat` is `{cell}`; write a whole number from 1"))?;
                 }
-                _ => settings.push(Setting::parse(column, cell)?),
+                _ => settings.push(
+                    Setting::parse(column, cell)
+                        .map_err(|error| anyhow!("{error}, or move it to a column named `description`"))?,
+                ),
             }
         }
         ensure!(

@@ -91,7 +91,7 @@ impl Templates {
         let wanted = operator.trim().to_lowercase().replace(USUAL_PRECISION, "");
         self.0.iter().find(|template| template.operator == wanted).with_context(|| {
             let known: Vec<&str> = self.0.iter().map(|template| template.operator.as_str()).collect();
-            format!("there is no operator `{operator}`; use one of {}", known.join(", "))
+            format!("the operator is `{operator}`; use one of {}", known.join(", "))
         })
     }
 }

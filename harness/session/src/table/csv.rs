@@ -9,6 +9,10 @@ use serde_json::Value;
 use super::column::FIXED_COLUMNS;
 use super::{Cell, Columns, Record, ResultTable};
 
+/// The keys that grouping and ratios depend on.
+const MEANINGFUL_KEYS: [&str; 9] =
+    ["protocol", "commit", "verdict", "algorithm", "median_ms", "op_type", "precision", "tags", "flops"];
+
 pub(super) fn write(table: &ResultTable, out: &mut dyn io::Write) -> io::Result<()> {
     let columns = Columns::of(table.records());
     let mut writer = Writer::from_writer(out);
@@ -47,7 +51,7 @@ impl CsvRows {
             }
         }
         let (line, header) = if rows.is_empty() { (1, StringRecord::new()) } else { rows.remove(0) };
-        let header: Vec<String> = header.iter().map(|name| unguard(name.trim()).to_owned()).collect();
+        let header: Vec<String> = header.iter().map(|name| unguard(name).to_owned()).collect();
         if let Some(absent) =
             required.iter().find(|wanted| !header.iter().any(|name| name.eq_ignore_ascii_case(wanted)))
         {
@@ -72,8 +76,10 @@ impl CsvRows {
 
 pub(super) fn read(text: &str) -> Result<ResultTable, String> {
     let CsvRows { header, rows } = CsvRows::parse(text, &["platform", "backend", "label", "mean_ms"])?;
-    let known = |name: &str| FIXED_COLUMNS.into_iter().find(|fixed| fixed.eq_ignore_ascii_case(name));
-    // A fixed column may be written in any case, unless its own spelling is there too.
+    let known = |name: &str| {
+        FIXED_COLUMNS.into_iter().chain(MEANINGFUL_KEYS).find(|fixed| fixed.eq_ignore_ascii_case(name))
+    };
+    // A known column may be written in any case, unless its own spelling is there too.
     let names = header
         .iter()
         .map(|name| known(name).filter(|fixed| !header.iter().any(|name| name == fixed)).unwrap_or(name));
@@ -103,11 +109,15 @@ fn read_record(names: &[&str], row: &StringRecord) -> Result<Record, String> {
             "std_ms" => record.std_ms = number()?,
             "min_ms" => record.min_ms = number()?,
             "throughput" => record.throughput = number()?,
-            _ if cell.is_empty() => {}
+            "median_ms" => record.data_kwargs.extend(number()?.map(|ms| (name.into(), ms.into()))),
+            _ if cell.trim().is_empty() => {}
             _ => {
                 record.data_kwargs.insert(name.into(), typed(cell).unwrap_or_else(|| unguard(cell).into()));
             }
         }
+    }
+    if record.backend.is_empty() && record.label.is_empty() {
+        return Err("it has no `backend` and no `label`; remove it if it is a total or a note".into());
     }
     Ok(record)
 }
@@ -121,12 +131,11 @@ fn typed(cell: &str) -> Option<Value> {
     boolean.map(Value::Bool).or_else(json)
 }
 
-/// Whether text, after any apostrophes, would run as a formula or (if `untyped`) load as another type.
+/// Whether text, after any apostrophes, would be trimmed, run as a formula or (if `untyped`) load as
+/// another type.
 fn is_misread(text: &str, untyped: bool) -> bool {
     let text = text.trim_start_matches('\'');
-    text.starts_with(['\t', '\r'])
-        || text.trim_start().starts_with(['=', '+', '-', '@'])
-        || untyped && typed(text).is_some()
+    text.trim() != text || text.starts_with(['=', '+', '-', '@']) || untyped && typed(text).is_some()
 }
 
 /// A leading apostrophe is the spreadsheets' sign for "this is text".
@@ -135,5 +144,5 @@ fn guard(text: &str, untyped: bool) -> String {
 }
 
 fn unguard(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|text| is_misread(text, true)).unwrap_or(cell)
+    cell.strip_prefix('\'').filter(|text| is_misread(text, true)).unwrap_or(cell.trim())
 }

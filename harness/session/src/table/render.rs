@@ -271,7 +271,11 @@ fn cell_text(column: &Column, record: &Record) -> String {
         // Three significant digits, where four decimals would leave fewer than two.
         Some(tiny) if tiny > 0.0 && tiny < 0.001 => rounded(tiny, (2.0 - tiny.log10().floor()) as usize),
         Some(number) => rounded(number, 4),
-        None => cell.to_string(),
+        // An axis that a spreadsheet saved as 14.0.
+        None => cell
+            .as_f64()
+            .filter(|number| number.fract() == 0.0 && number.abs() < 1e15)
+            .map_or_else(|| cell.to_string(), |whole| whole.to_string()),
     }
 }
 

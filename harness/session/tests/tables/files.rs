@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
-use crate::fixtures::{record, table};
+use crate::fixtures::{column, record, table};
 
 fn load(name: &str, contents: impl AsRef<[u8]>) -> Result<ResultTable, String> {
     let folder = tempfile::tempdir().unwrap();
@@ -21,7 +21,7 @@ fn written(table: &ResultTable, format: Format) -> Vec<u8> {
 }
 
 fn records() -> impl Strategy<Value = Record> {
-    let text = || r#"['=+@ ,"\r\n\t-]{0,2}(True|12|1e5|\[1\]|FAILED|null|\PC{1,4})"#;
+    let text = || r#"['=+@ ,"\r\n\t-]{0,2}(True|12|1e5|\[1\]|FAILED|null|\PC{1,4}) ?"#;
     let time = || proptest::num::f64::POSITIVE | proptest::num::f64::NORMAL;
     let value = prop_oneof![
         text().prop_map(Value::from),
@@ -81,10 +81,17 @@ fn files_load_as_other_programs_save_them() {
     assert_eq!(load("t.json", format!("\u{feff}{json}\r\n")).unwrap(), expected);
     assert!(load("t.json", json.replace(r#""success": false,"#, "")).unwrap().records()[0].success);
     assert_eq!(
-        load("t.csv", "\u{feff}\r\nplatform, backend,H,label,mean_ms,\r\n,,,,,\r\na,sve,7,h7,FAILED,\r\n")
+        load("t.csv", "\u{feff}\r\nPlatform, backend,H,label,mean_ms,\r\n,,,,,\r\na, sve ,7,h7,FAILED,\r\n")
             .unwrap(),
         expected
     );
+}
+
+#[test]
+fn a_retyped_csv_keeps_its_protocol_and_whole_axes() {
+    let table = load("t.csv", "platform,backend,PROTOCOL,H,label,mean_ms\na,sve, steady,14.0,x,1\n").unwrap();
+    assert_eq!(table.records()[0].scope().protocol, "steady");
+    assert_eq!(column(&table.to_string(), "H"), ["14"]);
 }
 
 #[test]
@@ -97,6 +104,7 @@ fn bad_files_are_refused_by_name_place_and_cause() {
         ("t.csv", header.replace(',', ";"), "separated by commas"),
         ("t.csv", format!("{header}a,b,c,1\r\na,b,c,\"1,5\"\r\n"), "line 3: `mean_ms` is `1,5`"),
         ("t.csv", format!("{header}a,b,c\r\n"), "line 2: 3 cells"),
+        ("t.csv", format!("{header}Total,,,3\r\n"), "line 2: it has no `backend`"),
         ("t.csv", format!("label,{header}"), "twice"),
     ];
     for (name, contents, cause) in cases {
