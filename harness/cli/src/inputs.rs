@@ -51,7 +51,7 @@ impl Inputs {
         let store = store(context)?;
         let read = |name: &PathBuf| {
             if !is_table(name)? {
-                return Ok(Run::of(&store.load(name)?));
+                return Ok(Run::of(&store.load_results(name)?));
             }
             let summary = ResultTable::load(name)?.into();
             Ok(Run { name: name.display().to_string(), description: "a saved table".into(), summary })

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use lanebench_ops::{Case, Problem, Protocol};
 use lanebench_run::Verdict;
+use lanebench_session::schema::{BenchmarkResult, ESTIMATED_CYCLES, ModelInfo};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -39,6 +40,29 @@ impl Row {
             .with("workload", &case.uuid)
             .with("op_type", &case.definition.op_type)
             .with_nullable("flops", problem.map(Problem::flops))
+    }
+
+    /// The same fields, of a workload that is known only from a session.
+    pub fn stored(id: &str, workload: Option<&ModelInfo>) -> Self {
+        let (definition, uuid) = id.split_once('/').unwrap_or((id, ""));
+        Self(Map::new())
+            .with("definition", definition)
+            .with("workload", uuid)
+            .with_nullable("op_type", workload.map(|workload| &workload.metadata.op_type))
+            .with_nullable("flops", workload.map(|workload| workload.flops_estimate))
+    }
+
+    /// Adds a session's result.
+    pub fn with_result(self, result: &BenchmarkResult) -> Self {
+        self.with("solution", result.key("backend"))
+            .with("protocol", result.key("protocol"))
+            .with("status", &result.summary.verdict)
+            .with("algorithm", &result.summary.algorithm)
+            .with("seconds", result.statistic("median_seconds"))
+            .with("cycles", result.value(ESTIMATED_CYCLES).map(|cycles| cycles as u64))
+            .with("device", result.key("device"))
+            .with("error", &result.error)
+            .with("session", &result.session_id)
     }
 
     /// Adds a field, unless it is null.

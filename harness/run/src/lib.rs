@@ -12,6 +12,6 @@ mod worker;
 pub use check::{Checker, Python, Repeat, Status, Verdict};
 pub use lanebench_session::schema::{ErrorClass, Failure};
 pub use registry::Registry;
-pub use select::{Selection, select};
+pub use select::{Selection, result_filter, select};
 pub use test::{check_solutions, test_workload};
 pub use worker::{Launcher, Worker, call, marked_call, serve_if_worker};

@@ -1,7 +1,7 @@
 //! Which workloads a command runs.
 
 use lanebench_ops::{Case, Problem, Unsupported};
-use lanebench_session::schema::WorkloadSettings;
+use lanebench_session::schema::{BenchmarkResult, Configuration, WorkloadSettings};
 use regex::Regex;
 
 /// The workloads that the settings choose.
@@ -19,6 +19,17 @@ pub fn select(
 ) -> Result<Selection, String> {
     let filter = filter(settings)?;
     select_matching(cases.into_iter().filter(|case| filter.is_match(&case.id())), settings)
+}
+
+/// Whether the filter, the solutions and the protocols of `configuration` choose a stored result.
+pub fn result_filter(configuration: &Configuration) -> Result<impl Fn(&BenchmarkResult) -> bool, String> {
+    let (filter, backend) = (filter(&configuration.workload)?, &configuration.backend);
+    let allows = |names: &[String], name: &str| names.is_empty() || names.iter().any(|other| other == name);
+    Ok(move |result: &BenchmarkResult| {
+        (filter.is_match(result.key("workload")) || filter.is_match(&result.result_id))
+            && allows(&backend.solutions, result.key("backend"))
+            && allows(&backend.protocols, result.key("protocol"))
+    })
 }
 
 pub(crate) fn filter(settings: &WorkloadSettings) -> Result<Regex, String> {

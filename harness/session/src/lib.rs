@@ -18,3 +18,11 @@ pub mod table;
 pub use clock::{Clock, ScriptedClock, SystemClock};
 pub use error::{Error, Result};
 pub use store::Store;
+
+/// Runs two jobs at once.
+pub fn in_parallel<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
+}

@@ -3,11 +3,10 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use crate::record::{self, JOURNAL, Journal, SESSION};
 use crate::schema::{BenchmarkSession, SessionStatus, Timestamp};
-use crate::{Clock, Error, Result, criterion};
+use crate::{Clock, Error, Result, criterion, in_parallel};
 
 /// A directory that holds one directory per session.
 #[derive(Clone, Debug)]
@@ -48,8 +47,8 @@ impl Store {
         Ok(ids)
     }
 
-    /// Both files give the time in their first bytes, so listing reads no more than those.
-    fn created_at(&self, id: &str) -> Option<Timestamp> {
+    /// When the session `id` began. Both of its files say so in their first bytes, and no more is read.
+    pub fn created_at(&self, id: &str) -> Option<Timestamp> {
         let file =
             [SESSION, JOURNAL].iter().find_map(|name| File::open(self.directory(id).join(name)).ok())?;
         let mut start = Vec::new();
@@ -65,7 +64,22 @@ impl Store {
     /// Loads a session by its id, directory or file, and verifies its checksum.
     /// One that is not finalized is read from its journal, and has the status `running`.
     pub fn load(&self, name: impl AsRef<Path>) -> Result<BenchmarkSession> {
-        let name = name.as_ref();
+        self.read(name.as_ref(), BenchmarkSession::parse)
+    }
+
+    /// As [`Store::load`], but it may leave out `profiles` and `runs`, which are most of the file.
+    pub fn load_results(&self, name: impl AsRef<Path>) -> Result<BenchmarkSession> {
+        self.read(name.as_ref(), |text, path| match text.split_once(record::RAW_PART) {
+            Some((results, _)) => BenchmarkSession::parse(&[results, record::NO_RAW_PART].concat(), path),
+            None => BenchmarkSession::parse(text, path),
+        })
+    }
+
+    fn read(
+        &self,
+        name: &Path,
+        parse: impl FnOnce(&str, &Path) -> Result<BenchmarkSession>,
+    ) -> Result<BenchmarkSession> {
         let id = name.to_str().filter(|id| self.contains(id));
         let path = id.map_or(name.to_owned(), |id| self.directory(id));
         if !path.exists() {
@@ -78,17 +92,17 @@ impl Store {
         }
         let path = if path.is_dir() { path.join(SESSION) } else { path };
         let text = fs::read_to_string(&path).map_err(Error::at(&path))?;
-        thread::scope(|scope| {
-            let verified = scope.spawn(|| record::verify(&path, text.as_bytes()));
-            let session = BenchmarkSession::parse(text.trim_start_matches('\u{feff}'), &path)?;
-            verified.join().expect("hashing does not panic").map(|()| session)
-        })
+        let (verified, session) = in_parallel(
+            || record::verify(&path, text.as_bytes()),
+            || parse(text.trim_start_matches('\u{feff}'), &path),
+        );
+        session.and_then(|session| verified.map(|()| session))
     }
 
-    /// Loads the newest session.
+    /// The newest session, as [`Store::load_results`] gives it.
     pub fn latest(&self) -> Result<BenchmarkSession> {
         let missing = || Error::invalid(&self.root, "there are no sessions yet; run `cargo bench` first");
-        self.load(self.ids()?.pop().ok_or_else(missing)?)
+        self.load_results(self.ids()?.pop().ok_or_else(missing)?)
     }
 
     /// Finalizes a session that was cut short. Finished results are kept, and the one in flight fails.

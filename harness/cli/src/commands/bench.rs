@@ -4,9 +4,9 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use anyhow::Error;
-use lanebench_run::bench::{self, Planned, Request};
+use lanebench_run::bench::{self, Request};
 use lanebench_run::{Launcher, Python};
-use lanebench_session::schema::{BenchmarkResult, BenchmarkSession, Configuration, SessionStatus};
+use lanebench_session::schema::{BenchmarkSession, Configuration, SessionStatus};
 use lanebench_session::summary::Summary;
 use lanebench_session::{Store, SystemClock};
 
@@ -55,7 +55,10 @@ impl Bench {
             bench::run(&context.registry, &cases, request, &mut SystemClock, &mut |planned, result| {
                 bench::report_progress(result);
                 if context.options.json && printed.is_ok() {
-                    printed = json_row(planned, result).with("seed", seed).print();
+                    printed = Row::new(&planned.case, planned.problem.as_ref().ok())
+                        .with_result(result)
+                        .with("seed", seed)
+                        .print();
                     // Nobody is reading any more.
                     cancel.fetch_or(printed.is_err(), Ordering::Relaxed);
                 }
@@ -81,16 +84,4 @@ fn snippets_agree(context: &Context, configuration: &Configuration) -> anyhow::R
     let failures = problems
         .filter_map(|problem| context.checker(configuration, problem).check_snippet(&mut python).err());
     Ok(failures.inspect(|failure| eprintln!("{}", failure.message)).count() == 0)
-}
-
-fn json_row(planned: &Planned, result: &BenchmarkResult) -> Row {
-    Row::new(&planned.case, planned.problem.as_ref().ok())
-        .with("solution", result.key("backend"))
-        .with("protocol", result.key("protocol"))
-        .with("status", &result.summary.verdict)
-        .with("algorithm", &result.summary.algorithm)
-        .with("seconds", result.statistic("median_seconds"))
-        .with("emulated", result.key("device").starts_with("emulated:").then_some(true))
-        .with("error", &result.error)
-        .with("session", &result.session_id)
 }

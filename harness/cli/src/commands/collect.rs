@@ -56,7 +56,7 @@ impl Collect {
         for id in stored {
             let status = if store.is_finalized(&id) {
                 eprintln!("session {id} is finalized already; nothing was written");
-                store.load(&id)?.status
+                store.load_results(&id)?.status
             } else {
                 let session = store.collect(&id, &SystemClock)?;
                 conclude(context, &session, &store)?;

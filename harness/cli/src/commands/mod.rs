@@ -2,10 +2,12 @@
 
 mod bench;
 mod collect;
+mod compare;
 mod completions;
 mod doctor;
 mod dump;
 mod export;
+mod history;
 mod list;
 mod model;
 mod new;
@@ -25,6 +27,8 @@ pub enum Command {
     Test(test::Test),
     Bench(bench::Bench),
     Collect(collect::Collect),
+    Compare(compare::Compare),
+    History(history::History),
     Model(model::Estimate),
     Once(once::Once),
     Dump(dump::Dump),
@@ -43,6 +47,8 @@ impl Command {
             Self::List(command) => command.run(context),
             Self::Test(command) => command.run(context),
             Self::Bench(command) => command.run(context),
+            Self::Compare(command) => command.run(context),
+            Self::History(command) => command.run(context),
             Self::Collect(command) => command.run(context),
             Self::Model(command) => command.run(context),
             Self::Doctor(command) => command.run(context),

@@ -2,15 +2,15 @@
 
 use std::io;
 use std::num::NonZero;
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context as _, Error};
 use lanebench_model::{Agreement, Build, Cpu, Job, Model, Outcome, Run, cache_folder, find_project};
 use lanebench_ops::Problem;
 use lanebench_run::{Repeat, Status, Verdict, bench};
 use lanebench_session::record::{Benchmark, Ending};
-use lanebench_session::schema::{Configuration, SessionStatus};
+use lanebench_session::schema::{BenchmarkSession, Configuration, SessionStatus};
 use lanebench_session::summary::Summary;
 use lanebench_session::{Store, SystemClock};
 
@@ -40,18 +40,53 @@ pub struct Estimate {
     jobs: Option<NonZero<usize>>,
 }
 
+/// The modelled session of the sources in `project`. It is not stored, and its rows are not printed.
+pub fn session(
+    context: &Context,
+    configuration: &Configuration,
+    cpu: Cpu,
+    project: &Path,
+    configure: impl FnOnce(&mut Command),
+) -> anyhow::Result<BenchmarkSession> {
+    let estimate = Estimate { filter: None, cpu, explain: false, against: None, jobs: None };
+    let folder = tempfile::tempdir()?;
+    estimate.record(context, configuration, &Store::new(folder.path()), project, configure, true)
+}
+
 impl Estimate {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let configuration = context.configuration(self.filter.as_deref())?;
-        let (workloads, protocols) =
-            (context.select(&configuration)?.workloads, context::protocols(&configuration));
         let store = Store::new(&configuration.storage.root);
         let measured = self.against.as_ref().map(|name| store.load(name)).transpose()?;
         measured.iter().try_for_each(Agreement::require_hardware).map_err(Error::msg)?;
 
-        let project = find_project()?;
-        let model = Model::new(self.cpu, &cache_folder(&project))?;
-        let build = Build::new(&project, |_| ())?;
+        let session = self.record(context, &configuration, &store, &find_project()?, |_| (), false)?;
+        let say =
+            |text: String| if context.options.json { Ok(eprintln!("{text}")) } else { output::line(text) };
+        say(format!("\n{}", Summary::of(std::slice::from_ref(&session))))?;
+        if let Some(measured) = &measured {
+            let agreement = Agreement::new(&session, measured, &self.cpu);
+            let agreement = agreement
+                .with_context(|| format!("session {} timed none of these rows", measured.session_id))?;
+            say(agreement.to_string())?;
+        }
+        eprintln!("saved session {}", session.session_id);
+        Ok(output::exit_code(session.status == SessionStatus::Completed))
+    }
+
+    fn record(
+        &self,
+        context: &Context,
+        configuration: &Configuration,
+        store: &Store,
+        project: &Path,
+        configure: impl FnOnce(&mut Command),
+        quiet: bool,
+    ) -> anyhow::Result<BenchmarkSession> {
+        let (workloads, protocols) =
+            (context.select(configuration)?.workloads, context::protocols(configuration));
+        let model = Model::new(self.cpu, &cache_folder(&find_project()?))?;
+        let build = Build::new(project, configure)?;
         let inventory = model.inventory(&build)?;
         let mut solutions = inventory.select(&configuration.backend.solutions).map_err(Error::msg)?;
         if let Some(name) = &configuration.backend.baseline
@@ -70,12 +105,12 @@ impl Estimate {
             rows.iter().map(move |&(solution, protocol)| Job { problem, solution, protocol })
         }));
 
-        let mut pending = bench::describe(&configuration, &context.registry, problems);
+        let mut pending = bench::describe(configuration, &context.registry, problems);
         model.describe(&mut pending, &inventory, &solutions);
         let benchmark = |job: &Job| Benchmark::new(job.problem.case.id(), &job.solution.name, job.protocol);
         let mut recorder = store.begin(pending, jobs.iter().map(benchmark).collect(), &SystemClock)?;
-        let json = context.options.json;
-        let say = |text: String| if json { Ok(eprintln!("{text}")) } else { output::line(text) };
+        let json = context.options.json && !quiet;
+        let say = |text: String| if json || quiet { Ok(eprintln!("{text}")) } else { output::line(text) };
 
         for (case, reason) in
             workloads.iter().filter_map(|(case, problem)| Some((case, problem.as_ref().err()?)))
@@ -102,14 +137,16 @@ impl Estimate {
             environment: Vec::from_iter(
                 std::env::var_os("LANEBENCH_ALGORITHM").map(|name| ("LANEBENCH_ALGORITHM".into(), name)),
             ),
-            repeat: self.repeat(&configuration),
+            repeat: self.repeat(configuration),
         };
         let (bar, mut last_workload) = (output::progress(jobs.len()), String::new());
         model.run_all(&run, &jobs, |job, outcome| {
             recorder.record(benchmark(&job), [], model.session_row(&outcome))?;
             bar.inc(1);
             bar.suspend(|| {
-                if json {
+                if quiet {
+                    Ok(())
+                } else if json {
                     self.print_json(job, &outcome)
                 } else {
                     self.print(job, &outcome, &mut last_workload)
@@ -119,16 +156,7 @@ impl Estimate {
         })?;
         bar.finish_and_clear();
 
-        let session = recorder.finish(Ending::Finished, &SystemClock)?;
-        say(format!("\n{}", Summary::of(std::slice::from_ref(&session))))?;
-        if let Some(measured) = &measured {
-            let agreement = Agreement::new(&session, measured, &self.cpu);
-            let agreement = agreement
-                .with_context(|| format!("session {} timed none of these rows", measured.session_id))?;
-            say(agreement.to_string())?;
-        }
-        eprintln!("saved session {}", session.session_id);
-        Ok(output::exit_code(session.status == SessionStatus::Completed))
+        Ok(recorder.finish(Ending::Finished, &SystemClock)?)
     }
 
     fn repeat(&self, configuration: &Configuration) -> Repeat {

@@ -37,7 +37,7 @@ impl Report {
         if self.inputs.names.is_empty() {
             let store = inputs::store(context)?;
             for id in store.ids()?.iter().rev().skip(1).take(TREND_SESSIONS - 1).rev() {
-                match store.load(id) {
+                match store.load_results(id) {
                     Ok(session) => runs.push(Run::of(&session)),
                     Err(error) => eprintln!("warning: the trend leaves out a session: {error}"),
                 }

@@ -2,19 +2,25 @@
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
+use std::mem;
 use std::path::Path;
-use std::thread;
+
+use sha2::{Digest, Sha256};
 
 use super::journal::{JOURNAL, Journal};
-use crate::files::{TEMPORARY_PREFIX, sha256, write_atomically};
+use crate::files::{TEMPORARY_PREFIX, hexadecimal, sha256, write_atomically};
 use crate::schema::*;
-use crate::{Clock, Error, Result};
+use crate::{Clock, Error, Result, in_parallel};
 
 /// The file whose appearance finalizes a session.
 pub const SESSION: &str = "session.json";
 /// The checksums of all the other files, as `sha256sum` writes them.
 const CHECKSUMS: &str = "SHA256SUMS";
 const ARTIFACTS: &str = "artifacts";
+/// How `session.json` goes on after its results. Its only line break inside is here, so that a reader can stop at it.
+pub const RAW_PART: &str = "\n,\"profiles\":";
+/// How a session without profiles or runs ends.
+pub const NO_RAW_PART: &str = r#","profiles":[],"runs":[]}"#;
 
 /// Finalizes the session in `directory`. If this is cut short, it can be repeated.
 pub fn finalize(directory: &Path, journal: Journal, clock: &dyn Clock) -> Result<BenchmarkSession> {
@@ -45,20 +51,35 @@ pub fn finalize(directory: &Path, journal: Journal, clock: &dyn Clock) -> Result
         File::open(&journal_path).and_then(|file| file.sync_all()).and_then(|()| fs::read(&journal_path));
     let mut sums = format!("{}  {JOURNAL}\n", sha256(&journal.map_err(Error::at(&journal_path))?));
     sums.extend(session.artifacts.iter().map(|artifact| format!("{}  {}\n", artifact.sha256, artifact.path)));
-    let mut json = serde_json::to_vec(&session).map_err(|error| Error::invalid(&path, error))?;
-    json.push(b'\n');
+    let parts = serialize(&mut session).map_err(|error| Error::invalid(&path, error))?;
 
-    // Hashing and writing each take a while for a large session.
     let staged = directory.join(format!("{TEMPORARY_PREFIX}{SESSION}"));
-    let (sum, written) = thread::scope(|scope| {
-        let sum = scope.spawn(|| sha256(&json));
-        let written = write_atomically(&staged, |file| file.write_all(&json));
-        (sum.join().expect("hashing does not panic"), written)
-    });
+    let (sum, written) = in_parallel(
+        || hexadecimal(&parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize()),
+        || write_atomically(&staged, |file| parts.iter().try_for_each(|part| file.write_all(part))),
+    );
     written?;
     write_atomically(&directory.join(CHECKSUMS), |file| writeln!(file, "{sums}{sum}  {SESSION}"))?;
     fs::rename(&staged, &path).map_err(Error::at(&path))?;
     Ok(session)
+}
+
+/// The bytes of `session.json`. Results and runs are each tens of megabytes in a large session.
+fn serialize(session: &mut BenchmarkSession) -> serde_json::Result<[Vec<u8>; 6]> {
+    let (profiles, runs) = (mem::take(&mut session.profiles), mem::take(&mut session.runs));
+    let (results, raw) = in_parallel(|| serde_json::to_vec(&*session), || serde_json::to_vec(&runs));
+    let mut results = results?;
+    results.truncate(results.len() - NO_RAW_PART.len());
+    let parts = [
+        results,
+        RAW_PART.into(),
+        serde_json::to_vec(&profiles)?,
+        br#","runs":"#.into(),
+        raw?,
+        b"}\n".into(),
+    ];
+    (session.profiles, session.runs) = (profiles, runs);
+    Ok(parts)
 }
 
 /// Removes what an earlier attempt left half-written, so that the checksums cover every file.

@@ -26,7 +26,7 @@ mod profiles;
 mod recorder;
 
 pub use event::{Batch, Benchmark, Ending, Row};
-pub(crate) use finalize::{SESSION, finalize, verify};
+pub(crate) use finalize::{NO_RAW_PART, RAW_PART, SESSION, finalize, verify};
 pub(crate) use journal::{Entry, JOURNAL, Journal};
 pub use metrics::{GAUGE, METRIC_NAMES};
 pub use recorder::Recorder;
