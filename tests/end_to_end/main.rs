@@ -4,3 +4,4 @@ mod authoring;
 mod commands;
 mod results;
 mod support;
+mod timing;

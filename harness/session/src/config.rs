@@ -98,6 +98,14 @@ fn literal(text: &str) -> Value {
     toml::from_str::<Value>(&format!("value = {text}")).map_or(json!(text), |mut table| table["value"].take())
 }
 
+fn switch(text: &str) -> Value {
+    match &*text.to_lowercase() {
+        "1" | "true" | "yes" | "on" => json!(true),
+        "0" | "false" | "no" | "off" => json!(false),
+        _ => json!(text),
+    }
+}
+
 fn list(text: &str) -> Value {
     text.split(',').map(str::trim).collect()
 }
@@ -111,12 +119,12 @@ pub fn sessions_in(store: &Path) -> PathBuf {
 type Variable = (&'static str, &'static str, fn(&str) -> Value);
 const VARIABLES: [Variable; 9] = [
     ("LANEBENCH_SUITE", "workload.suite", |text| json!(text)),
-    ("LANEBENCH_LARGE", "workload.large", |text| json!(!matches!(text, "0" | "false" | "no" | "off"))),
+    ("LANEBENCH_LARGE", "workload.large", switch),
     ("LANEBENCH_MAX_FLOPS", "workload.max_flops", literal),
     ("LANEBENCH_SHARD", "workload.shard", |text| json!(text)),
     ("LANEBENCH_SOLUTION", "backend.solutions", list),
     ("LANEBENCH_PROTOCOL", "backend.protocols", list),
-    ("LANEBENCH_SEED", "execution.seed", literal),
+    ("LANEBENCH_SEED", "execution.seed", |text| text.parse::<u64>().map_or(json!(text), Value::from)),
     ("LANEBENCH_STORE", "storage.root", |text| json!(sessions_in(text.as_ref()))),
     ("LANEBENCH_SIMULATOR", "device.simulator.name", |text| json!(text)),
 ];

@@ -14,7 +14,11 @@ use crate::statistics::{median, robust_deviation};
 const FLOOR: f64 = 0.10;
 /// Fewer results than this say nothing about their own scatter.
 const LEAST_RESULTS: usize = 5;
-/// Only a machine that was measurably that much slower excuses a kernel that does its work twice.
+/// The deviation assumed of a lone result. It fades as more results show their own.
+const ASSUMED_DEVIATION: f64 = 0.05;
+/// A busy sibling thread that slows the gauge by a third can halve a kernel's speed.
+const GAUGE_EXPONENT: f64 = 2.5;
+/// Only a machine that was measurably slower excuses a kernel that does its work twice.
 const CEILING: f64 = 1.8;
 
 /// What a pair of sessions shows about the noise between them.
@@ -45,9 +49,10 @@ impl Drift {
             .flat_map(|(solution, shift)| ratios[solution.as_str()].iter().map(move |ratio| ratio - shift));
         let strays = Vec::from_iter(strays);
         // The largest of n draws grows with the logarithm of n when tails are heavy, as those of timings are.
-        let reach = 2.0 + (strays.len() as f64).ln();
-        let deviation = robust_deviation(&strays).filter(|_| strays.len() >= LEAST_RESULTS);
-        Self { scatter: deviation.map_or(0.0, |deviation| reach * deviation), shifts }
+        let count = strays.len().max(1) as f64;
+        let deviation =
+            robust_deviation(&strays).filter(|_| strays.len() >= LEAST_RESULTS).unwrap_or_default();
+        Self { scatter: (2.0 + count.ln()) * deviation.max(ASSUMED_DEVIATION / count.sqrt()), shifts }
     }
 
     /// The factor by which noise could have moved `after` from `before`, in the direction that it moved.
@@ -58,7 +63,7 @@ impl Drift {
         // A disturbance only ever adds time, so it is the slower side that needs explaining.
         let unsteadiness = log_ratio(slower.statistic("min_seconds"), statistic(slower)).unwrap_or_default();
         let machine = log_ratio(faster.value(GAUGE), slower.value(GAUGE)).unwrap_or_default().max(0.0);
-        let slower_machine = FLOOR.ln_1p() + machine;
+        let slower_machine = FLOOR.ln_1p() + GAUGE_EXPONENT * machine;
         (slower_machine + self.scatter + unsteadiness).min(CEILING.ln()).max(slower_machine).exp()
     }
 

@@ -1,0 +1,8 @@
+//! Storing, converting, configuring and comparing sessions, through the public interface.
+
+mod compare;
+mod config;
+mod criterion;
+mod format;
+mod store;
+mod support;
