@@ -4,6 +4,7 @@ use lanebench_catalog::Dtype;
 use serde::{Deserialize, Serialize};
 
 use crate::draw::Draw;
+use crate::in_place::InPlace;
 use crate::tensor::{Slot, Tensors};
 
 /// A kind of input data.
@@ -62,5 +63,25 @@ pub trait Contract {
     /// The real pass's limits for an output of type `dtype`.
     fn tolerance(&self, dtype: Dtype) -> Tolerance {
         Tolerance::of(dtype)
+    }
+
+    /// The input that a call overwrites, if any.
+    fn in_place(&self) -> Option<InPlace> {
+        None
+    }
+
+    /// Inputs that the answer does not depend on, and that a C kernel may use as working memory.
+    fn scratch_inputs(&self) -> Vec<Slot> {
+        Vec::new()
+    }
+
+    /// Whether, at this size, every valid input has the same answer. Otherwise a check refuses such a draw.
+    fn has_one_answer(&self) -> bool {
+        false
+    }
+
+    /// Whether kernels are measured against the reference, there being no library to face.
+    fn reference_is_baseline(&self) -> bool {
+        false
     }
 }

@@ -3,6 +3,8 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::contract::Pass;
+
 /// A stream of random values. Raw ChaCha8 words are mapped here, so that the data is the same on every
 /// machine and with every release of `rand`.
 pub struct Draw(ChaCha8Rng);
@@ -15,6 +17,21 @@ impl Draw {
         let mut generator = ChaCha8Rng::from_seed(key);
         generator.set_stream(stream);
         Self(generator)
+    }
+
+    /// The stream for the activations of one run of `pass`. Those below are the weights'.
+    pub(crate) fn for_round(seed: u64, pass: Pass, round: u32) -> Self {
+        Self::new(seed, (u64::from(round) + 1) << 1 | pass as u64)
+    }
+
+    /// The round whose activations this stream draws: 0 for a first run.
+    pub fn round(&self) -> u32 {
+        (self.0.get_stream() >> 1).saturating_sub(1) as u32
+    }
+
+    /// Random bytes.
+    pub fn bytes(&mut self, bytes: &mut [u8]) {
+        self.0.fill_bytes(bytes);
     }
 
     /// 32 random bits.

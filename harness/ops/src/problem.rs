@@ -1,6 +1,6 @@
 //! A case that a contract has understood.
 
-use lanebench_catalog::Case;
+use lanebench_catalog::{Case, TensorSpec};
 
 use crate::contract::{Contract, Pass};
 use crate::contracts::Op;
@@ -52,7 +52,16 @@ impl Problem {
 
     /// Replaces the activations with those of `round`, and keeps the weights.
     pub fn refill(&self, pass: Pass, seed: u64, round: u32, inputs: &mut Tensors) {
-        let stream = (u64::from(round) + 1) << 1 | pass as u64;
-        self.contract().fill_activations(pass, &mut Draw::new(seed, stream), inputs);
+        self.contract().fill_activations(pass, &mut Draw::for_round(seed, pass, round), inputs);
+    }
+
+    /// The buffer that a kernel gets for each output. An in-place one starts with its [`crate::InPlace::lead`].
+    pub fn output_buffers(&self) -> Vec<TensorSpec> {
+        let mut buffers = self.case.outputs.clone();
+        if let Some(in_place) = self.contract().in_place() {
+            let buffer = &mut buffers[in_place.output.0];
+            buffer.shape = vec![buffer.elements() + in_place.lead / buffer.dtype.bytes()];
+        }
+        buffers
     }
 }

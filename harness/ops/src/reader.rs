@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use lanebench_catalog::{Case, Dtype, Scalar, TensorSpec, closest};
+use lanebench_catalog::{Case, Dtype, Scalar, Source, TensorSpec, closest};
 
 use crate::solution::Unsupported;
 use crate::tensor::Slot;
@@ -12,11 +12,23 @@ pub(crate) struct Reader<'a> {
     case: &'a Case,
     /// Every name that the contract asked for, present or not.
     asked: HashSet<&'a str>,
+    /// The layout of `bytes` that the contract's own inputs have.
+    layout: Option<&'static str>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(case: &'a Case) -> Self {
-        Self { case, asked: HashSet::new() }
+        Self { case, asked: HashSet::new(), layout: None }
+    }
+
+    /// Lets the workload ask for `bytes` inputs in `layout`, which the contract draws anyway.
+    pub fn accept_bytes(&mut self, layout: &'static str) {
+        self.layout = Some(layout);
+    }
+
+    /// Whether the definition says that its output overwrites its first input.
+    pub fn is_in_place(&self) -> bool {
+        self.case.definition.loop_meta.output_inplace
     }
 
     /// Refuses the case; `reason` follows the operator's name.
@@ -55,7 +67,8 @@ impl<'a> Reader<'a> {
         let Some(slot) = case.inputs.iter().position(|tensor| tensor.name == name) else {
             return self.refuse(format!("needs a tensor input named `{name}`"));
         };
-        if case.sources.contains_key(name) {
+        let accepted = self.layout.map(|layout| Source::Bytes { layout });
+        if case.sources.get(name).is_some_and(|source| Some(source) != accepted.as_ref()) {
             return self
                 .refuse(format!("draws its own inputs, but the workload prescribes the data of `{name}`"));
         }

@@ -1,6 +1,6 @@
 //! The solutions that an executable holds.
 
-use lanebench_ops::{Reference, Solution};
+use lanebench_ops::{Problem, Reference, Solution};
 
 /// The reference, and every solution that can be named.
 pub struct Registry {
@@ -43,5 +43,14 @@ impl Registry {
         solutions
             .retain(|solution| !names.is_empty() || solution.info().role != lanebench_ops::Role::Reference);
         Ok(solutions)
+    }
+
+    /// As [`Registry::select_for_test`], with the reference too where it is the baseline of `problem`.
+    pub fn select_for(&self, problem: &Problem, names: &[String]) -> Result<Vec<&dyn Solution>, String> {
+        if problem.contract().reference_is_baseline() {
+            self.select(names)
+        } else {
+            self.select_for_test(names)
+        }
     }
 }

@@ -40,7 +40,7 @@ pub fn test_workload(registry: &Registry, test: &str, case: &CaseText) {
     let names: Vec<String> =
         variable("LANEBENCH_SOLUTION").split_terminator(',').map(|name| name.trim().into()).collect();
     let solutions =
-        registry.select_for_test(&names).unwrap_or_else(|error| panic!("LANEBENCH_SOLUTION: {error}"));
+        registry.select_for(&problem, &names).unwrap_or_else(|error| panic!("LANEBENCH_SOLUTION: {error}"));
     let seed = match variable("LANEBENCH_SEED").as_str() {
         "" => 0,
         seed => seed.parse().unwrap_or_else(|_| panic!("LANEBENCH_SEED is `{seed}`; write a whole number")),

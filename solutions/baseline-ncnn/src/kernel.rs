@@ -100,8 +100,8 @@ impl Kernel for NcnnKernel {
         let (weight, bias, weight_bytes) = match &self.op {
             Op::Conv(conv) | Op::Deconv(Deconv(conv)) => (Some(conv.weight), conv.bias, 4),
             Op::Gemm(gemm) => (Some(gemm.b), None, 4),
-            Op::Pool(_) => (None, None, 4),
             Op::Quant(op) => (Some(op.conv.weight), op.conv.bias, 1),
+            _ => (None, None, 4),
         };
         let mut arrays: Vec<(Cow<[u8]>, usize)> = Vec::new();
         arrays.extend(weight.map(|slot| (weights.get(slot).into(), weight_bytes)));

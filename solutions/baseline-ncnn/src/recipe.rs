@@ -35,6 +35,7 @@ impl Recipe {
             Op::Gemm(op) => gemm(&op.as_conv()),
             Op::Pool(pool) => pooling(pool)?,
             Op::Quant(op) => quantised(op)?,
+            _ => return Err(Unsupported("has no layer for this operator".into())),
         };
         recipe.packing &= ncnn == Ncnn::Best;
         Ok(recipe)

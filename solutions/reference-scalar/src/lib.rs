@@ -6,6 +6,7 @@ mod activation;
 mod conv;
 mod deconv;
 mod gemm;
+mod loops;
 mod pool;
 mod quant;
 
@@ -26,6 +27,7 @@ fn compute(op: &Op, inputs: &Inputs, outputs: &mut Outputs) {
         Op::Conv(op) => conv::convolve::<f32>(op, inputs, outputs.get(op.output)),
         Op::Deconv(op) => deconv::deconvolve::<f32>(op, inputs, outputs.get(op.0.output)),
         Op::Gemm(op) => gemm::multiply::<f32>(op, inputs, outputs.get(op.output)),
+        Op::Loop(op) => loops::run(op, inputs, outputs),
         Op::Pool(op) => pool::pool::<f32>(op, inputs, outputs.get(op.output)),
         Op::Quant(op) => quant::exact(op, inputs, outputs),
     }
@@ -33,7 +35,10 @@ fn compute(op: &Op, inputs: &Inputs, outputs: &mut Outputs) {
 
 impl Reference for ReferenceScalar {
     fn exact(&self, problem: &Problem, inputs: &Inputs, outputs: &mut Outputs) {
-        compute(&problem.op, inputs, outputs);
+        match &problem.op {
+            Op::Loop(op) => loops::exact(op, problem, inputs, outputs),
+            op => compute(op, inputs, outputs),
+        }
     }
 
     fn precise(&self, problem: &Problem, inputs: &Inputs) -> Vec<Vec<f64>> {
@@ -43,6 +48,7 @@ impl Reference for ReferenceScalar {
             Op::Conv(op) => conv::convolve(op, inputs, &mut outputs[op.output.0]),
             Op::Deconv(op) => deconv::deconvolve(op, inputs, &mut outputs[op.0.output.0]),
             Op::Gemm(op) => gemm::multiply(op, inputs, &mut outputs[op.output.0]),
+            Op::Loop(op) => loops::precise(op, problem, inputs, &mut outputs[op.output.0]),
             Op::Pool(op) => pool::pool(op, inputs, &mut outputs[op.output.0]),
             Op::Quant(op) => quant::precise(op, inputs, &mut outputs[op.conv.output.0]),
         }

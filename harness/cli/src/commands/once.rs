@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Error, ensure};
-use lanebench_ops::{Kernel, KernelError, Pass, Problem, Protocol, Tensors};
+use lanebench_ops::{Kernel, KernelError, Outputs, Pass, Problem, Protocol, Tensors};
 
 use crate::context::{self, Context};
 use crate::output::{self, Row};
@@ -71,16 +71,21 @@ impl Once {
         problem: &Problem,
         inputs: &Tensors,
     ) -> Result<(), KernelError> {
-        let mut outputs = Tensors::zeros(&problem.case.outputs);
-        let (inputs, mut outputs) = (inputs.as_inputs(), outputs.as_outputs());
+        let mut outputs = Tensors::zeros(&problem.output_buffers());
+        let (mut inputs, mut outputs) = (inputs.as_inputs(), outputs.as_outputs());
+        let in_place = problem.contract().in_place().map(|in_place| (in_place, in_place.take(&mut inputs)));
+        let restore =
+            |outputs: &mut Outputs| in_place.map(|(in_place, input)| in_place.restore(input, outputs));
         let weights = inputs.only(&problem.contract().weights());
         kernel.load(&weights)?;
         if protocol == Protocol::Steady {
             kernel.prepare(&weights)?;
         }
         for _ in 0..self.warm_ups.get() {
+            restore(&mut outputs);
             lanebench_run::call(kernel, protocol, &weights, &inputs, &mut outputs)?;
         }
+        restore(&mut outputs);
         lanebench_run::marked_call(kernel, protocol, &weights, &inputs, &mut outputs)
     }
 }

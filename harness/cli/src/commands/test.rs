@@ -107,7 +107,9 @@ fn check(
             let (checker, launcher) =
                 (context.checker(configuration, problem), context::launcher(configuration));
             let report = |name: &str, protocol, verdict| verdicts.push((name.into(), protocol, verdict));
-            check_solutions(&checker, &launcher, solutions, &protocols, report);
+            let solutions = context.registry.select_for(problem, &configuration.backend.solutions);
+            let solutions = solutions.expect("the names were found before the first workload");
+            check_solutions(&checker, &launcher, &solutions, &protocols, report);
             snippet.0 = python
                 .and_then(|python| python.lock().ok())
                 .map(|mut python| checker.check_snippet(&mut python));

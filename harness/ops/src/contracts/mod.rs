@@ -5,6 +5,7 @@ mod conv;
 mod conv_layout;
 mod deconv;
 mod gemm;
+mod loops;
 mod pool;
 mod quant;
 mod window;
@@ -13,6 +14,7 @@ pub use activation::Activation;
 pub use conv::{Conv, ConvShape};
 pub use deconv::Deconv;
 pub use gemm::Gemm;
+pub use loops::{Loop, LoopKind};
 pub use pool::{Pool, PoolKind};
 pub use quant::{InputScale, QuantConv, QuantOutput};
 pub use window::Window;
@@ -33,6 +35,8 @@ pub enum Op {
     Deconv(Deconv),
     /// An f32 matrix product.
     Gemm(Gemm),
+    /// One of the SIMD loops.
+    Loop(Loop),
     /// An f32 maximum or average over windows.
     Pool(Pool),
     /// An int8 convolution or matrix product.
@@ -54,7 +58,10 @@ impl Op {
             "gemm" if reader.dtype("A") == Some(I8) => QuantConv::read_gemm(reader).map(Self::Quant),
             "gemm" => Gemm::read(reader).map(Self::Gemm),
             "pooling" => Pool::read(reader).map(Self::Pool),
-            _ => Err(Unsupported(format!("no contract covers the op_type `{op_type}`"))),
+            _ => match Loop::read(op_type, reader) {
+                Some(op) => op.map(Self::Loop),
+                None => Err(Unsupported(format!("no contract covers the op_type `{op_type}`"))),
+            },
         }
     }
 
@@ -63,6 +70,7 @@ impl Op {
             Self::Conv(op) => op,
             Self::Deconv(op) => op,
             Self::Gemm(op) => op,
+            Self::Loop(op) => op,
             Self::Pool(op) => op,
             Self::Quant(op) => op,
         }

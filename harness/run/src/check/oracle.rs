@@ -107,7 +107,8 @@ impl<'a> Oracle<'a> {
             let inputs = self.inputs(run.pass(), seed, round);
             let expected = self.solve(run.pass(), &inputs);
             // A second run only has to differ from the first.
-            let is_telling = first.map_or_else(|| !expected.is_vacuous(), |first| first.expected != expected);
+            let is_telling = self.problem.contract().has_one_answer()
+                || first.map_or_else(|| !expected.is_vacuous(), |first| first.expected != expected);
             let inputs = (self.problem.case.bytes() <= Self::KEPT_BYTES).then_some(inputs);
             is_telling.then_some(Drawn { seed, round, inputs, expected })
         })

@@ -56,6 +56,12 @@ def activate(x: torch.Tensor, scalars: dict[str, Any]) -> torch.Tensor:
     ][get("activation_type", 0)]()
 
 
+def as_declared(output: Any, dtype: str) -> Any:
+    """Public loop definitions declare a signed output, and their snippets return the same bits unsigned."""
+    is_unsigned = isinstance(output, (np.ndarray, np.generic)) and output.dtype.name == f"u{dtype}"
+    return output.astype(dtype) if is_unsigned else output
+
+
 def evaluate(request: dict[str, Any], tensors: dict[str, np.ndarray]) -> bytes:
     source, scalars, shapes = request["source"], request["scalars"], request["outputs"]
     tree = ast.parse(source, "reference")
@@ -74,6 +80,7 @@ def evaluate(request: dict[str, Any], tensors: dict[str, np.ndarray]) -> bytes:
         result = torch.stack([torch.as_tensor(item) for item in items])
 
     outputs = result if isinstance(result, tuple) else (result,)
+    outputs = [*map(as_declared, outputs, request["dtypes"]), *outputs[len(shapes) :]]
     outputs = [item if torch.is_tensor(item) else torch.from_numpy(np.array(item, np.float64)) for item in outputs]
     found = [list(output.shape) for output in outputs]
     if found != shapes:

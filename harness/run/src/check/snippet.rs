@@ -92,6 +92,7 @@ impl Process {
             "scalars": case.scalars,
             "tensors": Vec::from_iter(case.inputs.iter().map(describe)),
             "outputs": Vec::from_iter(case.outputs.iter().map(|spec| &spec.shape)),
+            "dtypes": Vec::from_iter(case.outputs.iter().map(|spec| spec.dtype)),
             "timeout": timeout,
         });
         let requests = self.child.stdin.as_mut().expect("it was piped");

@@ -3,6 +3,7 @@
 mod calls;
 mod client;
 mod guard;
+mod in_place;
 mod launcher;
 mod process;
 mod server;

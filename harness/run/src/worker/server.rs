@@ -6,11 +6,12 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use lanebench_ops::{
-    Case, CaseText, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec,
+    Case, CaseText, InPlace, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec,
 };
 
 use super::calls::{call, marked_call, raise_inexact_flag};
 use super::guard::{self, Guarded};
+use super::in_place::{self, Originals};
 use super::stopwatch::{self, Stopwatch};
 use super::wire::{Channel, Placement, Prepared, Reply, Request};
 use crate::Registry;
@@ -62,6 +63,9 @@ struct Bench {
     protocol: Protocol,
     case: Case,
     weights: Vec<Slot>,
+    scratch: Vec<Slot>,
+    in_place: Option<InPlace>,
+    output_buffers: Vec<TensorSpec>,
     /// By slot, then by set. A weight has one buffer, which every set shares.
     inputs: Vec<Vec<Guarded>>,
     /// By set, then by slot.
@@ -89,6 +93,9 @@ impl Bench {
             protocol,
             case,
             weights,
+            scratch: problem.contract().scratch_inputs(),
+            in_place: problem.contract().in_place(),
+            output_buffers: problem.output_buffers(),
             inputs: Vec::new(),
             outputs: Vec::new(),
             is_pinned: false,
@@ -99,7 +106,12 @@ impl Bench {
         let result = match request {
             Request::Place { placement, sets } => Ok(self.place(placement, sets)?),
             Request::Write { set, slot } => {
-                self.inputs[slot][set].fill_and_seal(|bytes| channel.receive_payload(bytes))?;
+                let input = &mut self.inputs[slot][set];
+                if self.scratch.contains(&Slot(slot)) {
+                    channel.receive_payload(input.bytes_mut())?;
+                } else {
+                    input.fill_and_seal(|bytes| channel.receive_payload(bytes))?;
+                }
                 Ok(Reply::Done)
             }
             Request::Poison { byte } => {
@@ -108,11 +120,16 @@ impl Bench {
             }
             Request::Gauge => Ok(timed((stopwatch::gauge(), Duration::ZERO))),
             Request::Read { set, slot } => {
-                return channel.send(&Reply::Done, self.outputs[set][slot].bytes());
+                return channel.send(&Reply::Done, &self.outputs[set][slot].bytes()[self.lead(slot)..]);
             }
             request => self.use_kernel(request),
         };
         channel.send(&result.unwrap_or_else(|error| Reply::Error(error.0)), &[])
+    }
+
+    /// The bytes that come before an output in its buffer.
+    fn lead(&self, slot: usize) -> usize {
+        self.in_place.filter(|in_place| in_place.output == Slot(slot)).map_or(0, |in_place| in_place.lead)
     }
 
     fn place(&mut self, placement: Placement, sets: usize) -> io::Result<Reply> {
@@ -123,11 +140,13 @@ impl Bench {
             let copies = if self.weights.contains(&Slot(slot)) { 1 } else { sets };
             self.inputs.push((0..copies).map(|_| map(spec)).collect::<io::Result<_>>()?);
         }
-        for _ in 0..sets {
-            self.outputs.push(self.case.outputs.iter().map(map).collect::<io::Result<_>>()?);
+        let batch = self.in_place.map_or(1, |_| in_place::batch(sets as u64 * self.case.bytes()));
+        for _ in 0..sets * batch {
+            self.outputs.push(self.output_buffers.iter().map(map).collect::<io::Result<_>>()?);
         }
+        let leads = Vec::from_iter((0..self.output_buffers.len()).map(|slot| self.lead(slot)));
         let addresses = views(&self.inputs, &mut self.outputs).into_iter().map(|(inputs, outputs)| {
-            let outputs = outputs.0.iter().map(|bytes| bytes.as_ptr());
+            let outputs = outputs.0.iter().zip(&leads).map(|(bytes, &lead)| bytes[lead..].as_ptr());
             inputs.0.iter().map(|bytes| bytes.as_ptr()).chain(outputs).map(|start| start.addr()).collect()
         });
         Ok(Reply::Placed { addresses: addresses.collect() })
@@ -136,6 +155,10 @@ impl Bench {
     fn use_kernel(&mut self, request: Request) -> Result<Reply, KernelError> {
         let (kernel, protocol) = (&mut *self.kernel, self.protocol);
         let mut sets = views(&self.inputs, &mut self.outputs);
+        let originals = self.in_place.map(|in_place| Originals::take(in_place, &mut sets));
+        if let (Some(originals), Request::Run | Request::Mark) = (&originals, &request) {
+            originals.restore(&mut sets);
+        }
         let (inputs, outputs) = &mut sets[0];
         let weights = inputs.only(&self.weights);
         match request {
@@ -144,7 +167,12 @@ impl Bench {
                 if !std::mem::replace(&mut self.is_pinned, true) {
                     guard::pin_thread();
                 }
-                return time(kernel, protocol, &weights, &mut sets, calls);
+                let mut time = |sets: &mut [_], calls| time(kernel, protocol, &weights, sets, calls);
+                let times = match originals {
+                    Some(originals) => originals.time_batches(&mut sets, calls, time),
+                    None => time(&mut sets, calls),
+                };
+                return times.map(timed);
             }
             Request::Load { prepare } => {
                 kernel.load(&weights)?;
@@ -173,7 +201,7 @@ fn time(
     weights: &Inputs,
     sets: &mut [(Inputs, Outputs)],
     calls: u64,
-) -> Result<Reply, KernelError> {
+) -> Result<(Duration, Duration), KernelError> {
     let mut next = 0;
     let stopwatch = Stopwatch::start();
     for _ in 0..calls {
@@ -181,7 +209,7 @@ fn time(
         call(kernel, protocol, weights, inputs, outputs)?;
         next = if next + 1 == sets.len() { 0 } else { next + 1 };
     }
-    Ok(timed(stopwatch.stop()))
+    Ok(stopwatch.stop())
 }
 
 fn timed((elapsed, preempted): (Duration, Duration)) -> Reply {
