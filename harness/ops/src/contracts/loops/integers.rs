@@ -20,7 +20,9 @@ pub(super) fn fill(op: &Loop, pass: Pass, draw: &mut Draw, inputs: &mut Tensors)
                 Pass::Exact => op.rows - 1 - draw.below(op.rows.div_ceil(32)),
             };
             sentinels(inputs.get_mut(op.a), stop, draw);
-            inputs.get_mut(op.b)[draw.below(op.rows)] = Loop::SENTINEL;
+            if stop > 0 {
+                inputs.get_mut(op.b)[draw.below(stop)] = Loop::SENTINEL;
+            }
         }
         LoopKind::Histogram(Dtype::U8) => repeat_some(inputs.get_mut::<u8>(op.a), draw),
         LoopKind::Histogram(_) => {
@@ -31,7 +33,7 @@ pub(super) fn fill(op: &Loop, pass: Pass, draw: &mut Draw, inputs: &mut Tensors)
         // Negating -128 overflows, which random bytes would show too rarely in a short array.
         LoopKind::ComplexDot | LoopKind::MatrixProduct(_) => {
             for bytes in inputs.0.iter_mut().map(|tensor| tensor.get_mut::<i8>()) {
-                (0..bytes.len().div_ceil(8)).for_each(|_| bytes[draw.below(bytes.len())] = i8::MIN);
+                (0..bytes.len() / 8).for_each(|_| bytes[draw.below(bytes.len())] = i8::MIN);
             }
         }
         _ => {}
