@@ -2,6 +2,8 @@
 
 mod authoring;
 mod commands;
+#[cfg(all(target_os = "linux", not(feature = "emulated")))]
+mod eval;
 mod results;
 mod support;
 mod timing;

@@ -45,6 +45,7 @@ struct Cli {
 
 /// Runs the command line. `shipped` holds the path and text of each file of the default suite.
 pub fn main(registry: Registry, shipped: &'static [(&'static str, &'static str)]) -> ExitCode {
+    let registry = lanebench_eval::with_candidate(registry);
     lanebench_run::serve_if_worker(&registry);
     let Cli { command, options } = Cli::parse();
     let result =

@@ -1,1 +1,29 @@
-//! Compiles, checks and times candidate kernels for lanebench.
+//! Compiles, checks and times candidate kernels.
+//!
+//! A [`Candidate`] is compiled into a shared library, which only a worker loads. The guards catch mistakes and
+//! opportunistic tricks. They are no sandbox: compiling and running a candidate means trusting its author.
+
+mod build;
+mod candidate;
+mod convention;
+mod evaluation;
+mod judge;
+mod leaderboard;
+mod machine;
+mod progress;
+mod solution_file;
+mod source_file;
+mod trace;
+mod unlisted;
+mod worker;
+
+pub use build::{Built, Compiler};
+pub use candidate::{Candidate, Language};
+pub use evaluation::{Cost, Evaluation, Rival, Row};
+pub use judge::Judge;
+pub use leaderboard::{Leaderboard, Standing};
+pub use machine::{Emulated, Machine};
+pub use progress::Progress;
+pub use solution_file::find_solutions;
+pub use trace::append_trace;
+pub use worker::with_candidate;

@@ -1,6 +1,6 @@
 //! The solutions of an aarch64 build, which a build for another architecture cannot know.
 
-use lanebench_ops::Role;
+use lanebench_ops::{NativeLibrary, Role};
 use lanebench_run::{Registry, bench};
 use lanebench_session::schema::{BenchmarkSession, Configuration, Simulator};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,8 @@ use crate::{Build, Error, Model, Result, TARGET};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Inventory {
     solutions: Vec<Offered>,
+    /// What candidates can link against.
+    pub libraries: Vec<NativeLibrary>,
     /// A session of all its solutions and no workloads.
     description: BenchmarkSession,
 }
@@ -42,7 +44,8 @@ impl Inventory {
         let solutions: Vec<Offered> = solutions.collect();
         let mut configuration = Configuration::default();
         configuration.backend.solutions = solutions.iter().map(|solution| solution.name.clone()).collect();
-        Self { description: bench::describe(&configuration, registry, []), solutions }
+        let libraries = registry.solutions.iter().filter_map(|solution| solution.native_library()).collect();
+        Self { description: bench::describe(&configuration, registry, []), solutions, libraries }
     }
 
     /// The solutions in `names`; with no names, those that are modelled by default. The error lists the choices.

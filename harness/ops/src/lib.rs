@@ -19,5 +19,7 @@ pub use draw::Draw;
 pub use in_place::InPlace;
 pub use lanebench_catalog::{Case, CaseText, Dtype, Scalar, TensorSpec};
 pub use problem::Problem;
-pub use solution::{Bound, Info, Kernel, KernelError, Protocol, Reference, Role, Solution, Unsupported};
+pub use solution::{
+    Bound, Info, Kernel, KernelError, NativeLibrary, Protocol, Reference, Role, Solution, Unsupported,
+};
 pub use tensor::{Inputs, Outputs, Slot, Tensor, Tensors};

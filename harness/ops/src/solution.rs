@@ -1,6 +1,7 @@
 //! The traits that a solution implements.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -118,6 +119,19 @@ impl Info {
     }
 }
 
+/// A C or C++ library, built as position-independent code.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NativeLibrary {
+    /// The name by which a candidate's `dependencies` ask for it.
+    pub name: String,
+    /// The folders for `-I`.
+    pub includes: Vec<PathBuf>,
+    /// The static archive. Its path changes whenever its contents do.
+    pub archive: PathBuf,
+    /// The instruction-set flags that its headers must be compiled with.
+    pub flags: Vec<String>,
+}
+
 /// A named way to compute operators.
 pub trait Solution: Send + Sync {
     /// What results record about it.
@@ -126,6 +140,11 @@ pub trait Solution: Send + Sync {
     /// Whether it can run on this CPU at all. The harness asks before it binds.
     fn available(&self) -> Result<(), Unsupported> {
         crate::cpu::require(self.info().isa_features)
+    }
+
+    /// For a baseline, what a candidate needs to link against the same library.
+    fn native_library(&self) -> Option<NativeLibrary> {
+        None
     }
 
     /// Chooses an algorithm and allocates for it. This sees shapes but no data, and is never timed.
@@ -145,6 +164,11 @@ pub trait Kernel {
     /// The peak working memory of the last run, prepared weights aside, if the kernel keeps count.
     fn scratch_bytes(&self) -> Option<usize> {
         None
+    }
+
+    /// Zeroed elements that its calling convention puts after every tensor. They weaken only its own guards.
+    fn slack_elements(&self) -> usize {
+        0
     }
 
     /// Copies new weights, unchanged, into a library's own storage, as reading a model does. It is not timed.

@@ -9,7 +9,7 @@ mod select;
 mod test;
 mod worker;
 
-pub use check::{Checker, Python, Repeat, Status, Verdict};
+pub use check::{Checker, Contestant, ONLY_ROUNDING, Python, Repeat, Rounds, Status, Verdict};
 pub use lanebench_session::schema::{ErrorClass, Failure};
 pub use registry::Registry;
 pub use select::{Selection, result_filter, select};

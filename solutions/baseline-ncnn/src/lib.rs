@@ -15,7 +15,6 @@ mod x86;
 use lanebench_ops::{Info, Kernel, Problem, Protocol, Role, Solution, Unsupported};
 
 pub use overheads::Overheads;
-pub use sdk::{Sdk, sdk};
 
 use crate::kernel::NcnnKernel;
 
@@ -64,6 +63,10 @@ impl Solution for Ncnn {
             )));
         }
         Ok(())
+    }
+
+    fn native_library(&self) -> Option<lanebench_ops::NativeLibrary> {
+        Some(sdk::sdk())
     }
 
     fn bind(&self, problem: &Problem, protocol: Protocol) -> Result<Box<dyn Kernel>, Unsupported> {

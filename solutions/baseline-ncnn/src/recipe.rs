@@ -29,9 +29,13 @@ impl Recipe {
             Op::Conv(conv) => convolution(c"ConvolutionDepthWise", conv),
             Op::Deconv(deconv) => deconvolution(deconv),
             // Packing the weights for a single row costs more than the product.
-            Op::Gemm(op) if op.m == 1 => Self { packing: protocol == Protocol::Steady, ..inner_product(&op.as_conv()) },
+            Op::Gemm(op) if op.m == 1 => {
+                Self { packing: protocol == Protocol::Steady, ..inner_product(&op.as_conv()) }
+            }
             // The faster of the two layers, as measured.
-            Op::Gemm(op) if cfg!(target_arch = "x86_64") && ncnn == Ncnn::Best && matches!(op.m, 4 | 8) => inner_product(&op.as_conv()),
+            Op::Gemm(op) if cfg!(target_arch = "x86_64") && ncnn == Ncnn::Best && matches!(op.m, 4 | 8) => {
+                inner_product(&op.as_conv())
+            }
             Op::Gemm(op) => gemm(&op.as_conv()),
             Op::Pool(pool) => pooling(pool)?,
             Op::Quant(op) => quantised(op)?,
@@ -54,15 +58,7 @@ impl Recipe {
     }
 
     fn with_activation(mut self, activation: Activation) -> Self {
-        let (kind, parameters) = match activation {
-            Activation::None => return self,
-            Activation::Relu => (1, vec![]),
-            Activation::Leaky { slope } => (2, vec![slope]),
-            Activation::Clip { min, max } => (3, vec![min, max]),
-            Activation::Sigmoid => (4, vec![]),
-            Activation::Mish => (5, vec![]),
-            Activation::HardSwish { alpha, beta } => (6, vec![alpha, beta]),
-        };
+        let (kind, parameters) = activation.numbered();
         self.ints.push((9, kind));
         self.floats.extend((!parameters.is_empty()).then_some((10, parameters)));
         self

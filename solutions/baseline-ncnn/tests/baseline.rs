@@ -2,7 +2,7 @@
 #![cfg(feature = "library")]
 
 use lanebench_catalog::{Case, CaseText};
-use lanebench_ncnn::{Ncnn, sdk};
+use lanebench_ncnn::Ncnn;
 use lanebench_ops::{Kernel, Pass, Problem, Protocol, Reference, Slot, Solution, Tensors};
 use lanebench_reference::ReferenceScalar;
 use serde_json::{Map, Value, json};
@@ -83,7 +83,7 @@ fn f32_never_passes_through_half_precision() {
                 let (kernel, output) = run(ncnn, &problem, &inputs);
                 assert!(output.iter().all(|&value| value == 2049.0), "{output:?}");
                 assert!(kernel.algorithm().contains("fp16 off, 1 thread"));
-                assert!(ncnn.info().version.starts_with(sdk().version));
+                assert!(ncnn.info().version.starts_with(env!("NCNN_VERSION")));
             }
         }
     }
@@ -111,7 +111,7 @@ fn scratch_counts_the_packed_input_and_output() {
 
 #[test]
 fn the_sdk_has_the_headers_and_the_archive() {
-    let sdk = sdk();
+    let sdk = Ncnn::Best.native_library().unwrap();
     assert!(sdk.archive.is_file());
     for header in ["platform.h", "mat.h", "convolution.h"] {
         assert!(sdk.includes.iter().any(|folder| folder.join(header).is_file()), "{header}");

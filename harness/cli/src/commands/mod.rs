@@ -6,6 +6,7 @@ mod compare;
 mod completions;
 mod doctor;
 mod dump;
+mod eval;
 mod export;
 mod history;
 mod list;
@@ -30,6 +31,7 @@ pub enum Command {
     Compare(compare::Compare),
     History(history::History),
     Model(model::Estimate),
+    Eval(eval::Eval),
     Once(once::Once),
     Dump(dump::Dump),
     Show(show::Show),
@@ -52,6 +54,7 @@ impl Command {
             Self::Collect(command) => command.run(context),
             Self::Model(command) => command.run(context),
             Self::Doctor(command) => command.run(context),
+            Self::Eval(command) => command.run(context),
             Self::Once(command) => command.run(context),
             Self::Dump(command) => command.run(context),
             Self::Show(command) => command.run(context),

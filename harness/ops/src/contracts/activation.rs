@@ -63,6 +63,19 @@ impl Activation {
         }
     }
 
+    /// Its `activation_type`, and its parameters in ncnn's order.
+    pub fn numbered(self) -> (usize, Vec<f32>) {
+        match self {
+            Self::None => (0, vec![]),
+            Self::Relu => (1, vec![]),
+            Self::Leaky { slope } => (2, vec![slope]),
+            Self::Clip { min, max } => (3, vec![min, max]),
+            Self::Sigmoid => (4, vec![]),
+            Self::Mish => (5, vec![]),
+            Self::HardSwish { alpha, beta } => (6, vec![alpha, beta]),
+        }
+    }
+
     /// A power of two on whose multiples the function is exact: at zero, or where it saturates.
     pub(crate) fn exact_step(self) -> f32 {
         match self {

@@ -170,6 +170,7 @@ pub fn row_of(verdict: &Verdict) -> Row {
         verdict: Some(verdict.status.to_string()),
         largest_error: verdict.largest_error,
         algorithm: verdict.algorithm.clone(),
+        seed: Some(verdict.seed),
         ..Row::default()
     }
 }

@@ -34,12 +34,11 @@ impl Output<'_> {
             if is_float { actual[i] != wanted[i] } else { bits(self.actual, i) != bits(expected, i) }
         };
         let wrong: Vec<usize> = (0..actual.len()).filter(|&i| differs(i)).collect();
-        match wrong.first() {
-            None => Ok(()),
-            Some(&first) => {
-                Err(self.describe(&wrong, &actual, &format!("{} ({})", wanted[first], hex(expected, first))))
-            }
-        }
+        let Some(&first) = wrong.first() else { return Ok(()) };
+        let message =
+            self.describe(&wrong, &actual, &format!("{} ({})", wanted[first], hex(expected, first)));
+        let is_rounding = is_float && self.is_close(&wanted, Tolerance::of(self.spec.dtype)).is_ok();
+        Err(if is_rounding { format!("{message}; {}", super::ONLY_ROUNDING) } else { message })
     }
 
     /// No element may err by more than `tolerance.max`, nor the whole by more than `tolerance.rms`.

@@ -4,6 +4,7 @@ mod compare;
 mod oracle;
 mod pattern;
 mod repeat;
+mod rotation;
 mod snippet;
 mod verdict;
 
@@ -14,10 +15,14 @@ use lanebench_ops::{Bound, Pass, Problem, Protocol, Reference, Tensors, Unsuppor
 use self::compare::{Errors, Output};
 use self::oracle::{Expected, Oracle, Run};
 pub use self::repeat::Repeat;
+pub use self::rotation::{Contestant, Rounds};
 pub use self::snippet::Python;
 pub use self::verdict::{Status, Verdict};
 use crate::worker::{Placement, Prepared};
 use crate::{ErrorClass, Failure, Worker};
+
+/// Ends the message about an output that misses the exact pass by no more than the real pass allows.
+pub const ONLY_ROUNDING: &str = "the errors are as small as rounding, but these inputs need none";
 
 /// Judges solutions on one problem. Expected values are computed once, on first use, and never leave this process.
 pub struct Checker<'a> {
@@ -64,7 +69,13 @@ impl<'a> Checker<'a> {
         self.conclude(worker, solution, protocol, |trial| {
             trial.stage(Run::Exact, Placement::Start, protocol == Protocol::Steady)?;
             if warm_ups > 0 {
+                // On other activations, or a kernel could remember the answer to the marked call.
+                let (inputs, weights) = (self.data(Run::Exact)?.0, self.problem.contract().weights());
+                let mut others = inputs.clone().into_owned();
+                self.problem.refill(Pass::Exact, self.seed, 1, &mut others);
+                trial.worker.write(0, &others, &weights)?;
                 trial.worker.time(warm_ups)?;
+                trial.worker.write(0, &inputs, &weights)?;
                 trial.worker.poison(self.poison(Run::Exact))?;
             }
             trial.prepared = Some(trial.worker.mark()?);
@@ -116,9 +127,14 @@ impl<'a> Checker<'a> {
             }
         };
         verdict.sve_bits = worker.sve_bits();
+        self.add_context(&mut verdict, solution, protocol, run.map_or("set-up", Run::name));
+        verdict
+    }
+
+    /// Makes a failure's message say who failed where, and how to repeat it.
+    fn add_context(&self, verdict: &mut Verdict, solution: &str, protocol: Protocol, during: &str) {
         if let Some(error) = verdict.error.as_mut().filter(|_| verdict.status != Status::Unsupported) {
             let (id, seed) = (self.problem.case.id(), self.seed);
-            let during = run.map_or("set-up", Run::name);
             let length = verdict.sve_bits.map(|bits| format!(", with {bits}-bit SVE")).unwrap_or_default();
             let command = self.repeat.command(&id, solution, protocol, seed);
             error.message = format!(
@@ -126,7 +142,6 @@ impl<'a> Checker<'a> {
                 error.message
             );
         }
-        verdict
     }
 
     fn data(&self, run: Run) -> Result<(Cow<'_, Tensors>, &Expected), Failure> {
@@ -146,11 +161,21 @@ impl<'a> Checker<'a> {
     /// Returns the errors, if `run` is judged by a tolerance.
     fn judge(&self, run: Run, outputs: &Tensors, bound: Option<&Bound>) -> Result<Option<Errors>, String> {
         let expected = self.oracle.expected(run).expect("a run is judged after its inputs were drawn");
+        self.judge_against(expected, outputs, self.poison(run), bound)
+    }
+
+    fn judge_against(
+        &self,
+        expected: &Expected,
+        outputs: &Tensors,
+        poison: u8,
+        bound: Option<&Bound>,
+    ) -> Result<Option<Errors>, String> {
         let case = &self.problem.case;
         let mut worst = None;
         for (slot, (spec, actual)) in case.outputs.iter().zip(&outputs.0).enumerate() {
             let axes = case.definition.outputs[slot].shape.as_deref().unwrap_or_default();
-            let output = Output { spec, axes, actual, poison: self.poison(run) };
+            let output = Output { spec, axes, actual, poison };
             match expected {
                 Expected::Bits(expected) => output.equals(&expected.0[slot])?,
                 Expected::Values(expected) => {

@@ -122,7 +122,7 @@ impl<'a> Oracle<'a> {
         inputs
     }
 
-    fn solve(&self, pass: Pass, inputs: &Tensors) -> Expected {
+    pub fn solve(&self, pass: Pass, inputs: &Tensors) -> Expected {
         if pass == Pass::Real {
             return Expected::Values(self.reference.precise(self.problem, &inputs.as_inputs()));
         }

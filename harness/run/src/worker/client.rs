@@ -1,11 +1,11 @@
 //! The parent's side: asks, waits, and explains a worker that does not answer.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lanebench_ops::{Case, Protocol, Slot, Tensors};
 
-use super::guard::GUARD_BYTES;
+use super::guard::{GUARD_BYTES, cpu_time};
 use super::launcher::Launcher;
 use super::process::Process;
 use super::wire::{Placement, Prepared, Reply, Request};
@@ -59,6 +59,18 @@ impl Worker {
             }
             _ => Err(self.out_of_turn()),
         }
+    }
+
+    /// The time of the calls less preemption, with what this process saw: the lesser of its own wait and the worker's CPU time.
+    /// Load on the machine raises only the first, and a late update of the CPU clock only the second.
+    pub(crate) fn time_watched(&mut self, calls: u64) -> Result<(Duration, Duration), Failure> {
+        let pid = self.pid();
+        let (used_before, start) = (pid.and_then(cpu_time), Instant::now());
+        let (wall, preempted) = self.time_apart(calls)?;
+        let (reported, waited) = (wall.saturating_sub(preempted), start.elapsed());
+        let used =
+            used_before.zip(pid.and_then(cpu_time)).map(|(before, after)| after.saturating_sub(before));
+        Ok((reported, used.map_or(waited, |used| used.min(waited))))
     }
 
     pub(crate) fn bind(&mut self, case: &Case, solution: &str, protocol: Protocol) -> Result<(), Failure> {

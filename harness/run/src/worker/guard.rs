@@ -18,16 +18,17 @@ pub struct Guarded {
 }
 
 impl Guarded {
-    pub fn new(length: usize, placement: Placement) -> io::Result<Self> {
+    /// `slack` more bytes, all zero, are accessible after the buffer.
+    pub fn new(length: usize, slack: usize, placement: Placement) -> io::Result<Self> {
         // SAFETY: `sysconf` has no preconditions.
-        let span = length.next_multiple_of(unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);
+        let span = (length + slack).next_multiple_of(unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: an anonymous mapping at an address that the system chooses aliases nothing.
         let base = unsafe { libc::mmap(null_mut(), span + 2 * GUARD_BYTES, libc::PROT_NONE, flags, -1, 0) };
         if base == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        let offset = if placement == Placement::End { span - length } else { 0 };
+        let offset = if placement == Placement::End { span - length - slack } else { 0 };
         let buffer = Self { pages: (base.cast::<u8>().wrapping_add(GUARD_BYTES), span), offset, length };
         buffer.protect(libc::PROT_READ | libc::PROT_WRITE)?;
         Ok(buffer)
@@ -127,6 +128,22 @@ pub fn request_sve_bits(bits: usize) {
         libc::prctl(PR_SVE_SET_VL, bits / 8);
     }
     let _ = bits;
+}
+
+/// The CPU time that a child has used, where the system tells.
+pub fn cpu_time(process: u32) -> Option<std::time::Duration> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: both calls write only to the live locals that they are given, and all-zero is a valid `timespec`.
+    unsafe {
+        let (mut clock, mut time) = (0, std::mem::zeroed::<libc::timespec>());
+        if libc::clock_getcpuclockid(process as i32, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+        {
+            return Some(std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32));
+        }
+    }
+    let _ = process;
+    None
 }
 
 /// Kills a child that leads its own process group, and the rest of that group.

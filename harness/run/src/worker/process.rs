@@ -56,6 +56,9 @@ impl Process {
         let ending =
             match (status.and_then(|status| status.code()), status.and_then(|status| status.signal())) {
                 (Some(code), _) => format!("exited with status {code} before it answered"),
+                (_, Some(libc::SIGSYS)) => {
+                    "started a second thread or process, and a kernel has only one".into()
+                }
                 (_, Some(libc::SIGILL)) => {
                     "crashed on an illegal instruction (SIGILL): it needs a feature that this CPU lacks"
                         .into()

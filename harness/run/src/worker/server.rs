@@ -135,7 +135,8 @@ impl Bench {
     fn place(&mut self, placement: Placement, sets: usize) -> io::Result<Reply> {
         self.inputs.clear();
         self.outputs.clear();
-        let map = |spec: &TensorSpec| Guarded::new(spec.bytes(), placement);
+        let slack = self.kernel.slack_elements();
+        let map = |spec: &TensorSpec| Guarded::new(spec.bytes(), slack * spec.dtype.bytes(), placement);
         for (slot, spec) in self.case.inputs.iter().enumerate() {
             let copies = if self.weights.contains(&Slot(slot)) { 1 } else { sets };
             self.inputs.push((0..copies).map(|_| map(spec)).collect::<io::Result<_>>()?);

@@ -100,6 +100,7 @@ impl Entry {
                 verdict: row.verdict.clone(),
                 largest_error: row.largest_error.filter(|error| error.is_finite()),
                 algorithm: row.algorithm.clone(),
+                seed: row.seed,
             },
             comparison_keys: comparison_keys(session, &self.benchmark, basis),
             ..BenchmarkResult::default()

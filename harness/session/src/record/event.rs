@@ -85,6 +85,8 @@ pub struct Row {
     pub largest_error: Option<f64>,
     /// The algorithm that the solution chose.
     pub algorithm: Option<String>,
+    /// The seed of its inputs.
+    pub seed: Option<u64>,
     /// The caller's own metrics. If nothing was timed, the first is the primary one.
     pub metrics: Vec<Metric>,
     /// What Criterion saved.

@@ -84,6 +84,8 @@ models! {
         pub largest_error: Option<f64>,
         /// The algorithm that the solution chose.
         pub algorithm: Option<String>,
+        /// The seed of its inputs.
+        pub seed: Option<u64>,
     }
 
     /// What one sample is.

@@ -1,0 +1,152 @@
+//! The candidates of one machine: all are compiled, and only then is any timed.
+
+use std::sync::Mutex;
+
+use anyhow::Result;
+use lanebench_eval::{Built, Candidate, Evaluation, Judge, Leaderboard, Progress, append_trace};
+use lanebench_ops::{Case, Problem, Unsupported};
+use lanebench_run::{ErrorClass, Failure};
+use lanebench_session::schema::Configuration;
+
+use super::record::Record;
+use super::{Eval, feedback};
+use crate::context::Context;
+use crate::output;
+
+/// A candidate and its workloads.
+pub struct Entrant {
+    pub candidate: Candidate,
+    pub workloads: Vec<(Case, Result<Problem, Unsupported>)>,
+}
+
+impl Entrant {
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.workloads.iter().filter_map(|(_, problem)| problem.as_ref().ok())
+    }
+}
+
+pub struct Batch<'a> {
+    pub options: &'a Eval,
+    pub context: &'a Context,
+    pub configuration: &'a Configuration,
+    pub judge: Judge<'a>,
+    pub entrants: Vec<&'a Entrant>,
+}
+
+impl Batch<'_> {
+    /// Returns whether every candidate passed, and their standings.
+    pub fn run(self) -> Result<(bool, Leaderboard)> {
+        let folder = self.configuration.storage.root.with_file_name("eval");
+        let cpu = self.judge.machine.model().map(|(model, _)| model.cpu().name);
+        let mut progress = Progress::open(&folder.join("runs"), &(self.options, cpu, self.configuration))?;
+        let builds = self.compile(&folder)?;
+        let mut record = Record::begin(&self, &builds)?;
+
+        let mut evaluations = Vec::new();
+        for (entrant, built) in self.entrants.iter().zip(&builds) {
+            let subject = (
+                &entrant.candidate,
+                Vec::from_iter(entrant.workloads.iter().map(|(case, _)| (case.id(), case.sha256()))),
+            );
+            let evaluation = match progress.find(&subject)? {
+                Some(evaluation) => {
+                    self.report(entrant, &evaluation, 0)?;
+                    evaluation
+                }
+                None => {
+                    let evaluation = self.evaluate(entrant, built)?;
+                    self.write_traces(entrant, &evaluation, record.hardware())?;
+                    progress.add(&subject, &evaluation)?;
+                    evaluation
+                }
+            };
+            record.add(&evaluation)?;
+            evaluations.push(evaluation);
+        }
+        let entrant = |name: &str| {
+            let (entrant, built) =
+                self.entrants.iter().zip(&builds).find(|(entrant, _)| entrant.candidate.name == name)?;
+            Some((&entrant.candidate, built.as_ref().ok()?, entrant.problems().collect()))
+        };
+        let board = Leaderboard::new(&self.judge, &evaluations, entrant);
+        record.finish()?;
+        progress.finish()?;
+        Ok((evaluations.iter().all(Evaluation::passed), board))
+    }
+
+    /// Compiles on every core.
+    fn compile(&self, folder: &std::path::Path) -> Result<Vec<Result<Built, Failure>>> {
+        let compiler = self.judge.machine.compiler(&self.context.registry, folder.join("builds"));
+        let (bar, mut builds) = (output::progress(self.entrants.len()), vec![None; self.entrants.len()]);
+        bar.set_message("compiling");
+        let queue = Mutex::new(self.entrants.iter().zip(&mut builds));
+        let next = || queue.lock().ok()?.next();
+        std::thread::scope(|scope| {
+            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+                scope.spawn(|| {
+                    while let Some((entrant, build)) = next() {
+                        *build = entrant
+                            .workloads
+                            .first()
+                            .map(|(case, _)| compiler.build(&entrant.candidate, &case.definition));
+                        bar.inc(1);
+                    }
+                });
+            }
+        });
+        let no_workload =
+            || Err(Failure::new(ErrorClass::Configuration, "its definition has no workload in this shard"));
+        let builds = Vec::from_iter(builds.into_iter().map(|build| build.unwrap_or_else(no_workload)));
+        match builds
+            .iter()
+            .filter_map(|build| build.as_ref().err())
+            .find(|failure| failure.class == ErrorClass::Storage)
+        {
+            Some(failure) => Err(anyhow::Error::msg(failure.message.clone())),
+            None => Ok(builds),
+        }
+    }
+
+    fn evaluate(&self, entrant: &Entrant, built: &Result<Built, Failure>) -> Result<Evaluation> {
+        let (judge, seed) = (&self.judge, self.judge.draw_seed());
+        let mut evaluation = judge.begin(&entrant.candidate, built.as_ref().ok());
+        for (case, problem) in &entrant.workloads {
+            let reported = evaluation.rows.len();
+            evaluation.rows.extend(match (built, problem) {
+                (_, Err(reason)) => {
+                    vec![judge.refusal(&case.uuid, Failure::new(ErrorClass::Configuration, reason), seed)]
+                }
+                (Err(failure), _) => vec![judge.refusal(&case.uuid, failure.clone(), seed)],
+                (Ok(built), Ok(problem)) => judge.rows(&entrant.candidate, built, problem, seed)?,
+            });
+            self.report(entrant, &evaluation, reported)?;
+        }
+        Ok(evaluation)
+    }
+
+    /// Prints the rows from the `first` on.
+    fn report(&self, entrant: &Entrant, evaluation: &Evaluation, first: usize) -> std::io::Result<()> {
+        (first..evaluation.rows.len()).try_for_each(|index| {
+            let (case, problem) = workload(entrant, &evaluation.rows[index].workload);
+            if self.context.options.json {
+                feedback::json_row(case, problem.as_ref().ok(), evaluation, &evaluation.rows[index]).print()
+            } else {
+                feedback::print_row(case, evaluation, index)
+            }
+        })
+    }
+
+    fn write_traces(&self, entrant: &Entrant, evaluation: &Evaluation, hardware: &str) -> Result<()> {
+        let Some(folder) = &self.options.traces else { return Ok(()) };
+        // The format has one protocol.
+        let mut rows = evaluation.rows.iter().filter(|row| row.protocol == self.judge.protocols[0]);
+        let written = rows.try_for_each(|row| {
+            append_trace(folder, &workload(entrant, &row.workload).0, evaluation, row, hardware)
+        });
+        anyhow::Context::context(written, folder.display().to_string())
+    }
+}
+
+fn workload<'e>(entrant: &'e Entrant, uuid: &str) -> &'e (Case, Result<Problem, Unsupported>) {
+    entrant.workloads.iter().find(|(case, _)| case.uuid == uuid).expect("each row is of one of the workloads")
+}

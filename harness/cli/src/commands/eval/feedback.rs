@@ -1,0 +1,109 @@
+//! What a person or a program is told about a candidate.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use lanebench_eval::{Cost, Evaluation, Leaderboard, Rival, Row};
+use lanebench_model::Cpu;
+use lanebench_ops::{Case, Problem};
+use serde_json::json;
+
+use crate::output;
+
+pub fn json_row(case: &Case, problem: Option<&Problem>, evaluation: &Evaluation, row: &Row) -> output::Row {
+    let rival = |rival: &Option<Rival>| {
+        rival.as_ref().map(|rival| {
+            let (cost, speedup) = (&rival.cost, evaluation.speedup(row, Some(rival)));
+            json!({"solution": rival.solution, "seconds": cost.seconds(), "cycles": cost.cycles(), "speedup": speedup})
+        })
+    };
+    output::Row::new(case, problem)
+        .with_verdict(&evaluation.candidate, row.protocol, &row.verdict)
+        .with("seconds", row.cost.as_ref().and_then(Cost::seconds))
+        .with("cycles", row.cost.as_ref().and_then(Cost::cycles))
+        .with("cpu", &evaluation.modelled_cpu)
+        .with("baseline", rival(&row.baseline))
+        .with("ours", rival(&row.ours))
+        .with("compiler", &evaluation.compiler)
+        .with("passed_sve_bits", Some(&row.passed_sve_bits).filter(|bits| !bits.is_empty()))
+        .with("delegates_to", Some(&evaluation.delegates_to).filter(|symbols| !symbols.is_empty()))
+        .with("warning", &row.warning)
+}
+
+/// The verdict, then the failure or the speed. The first row also introduces the candidate.
+pub fn print_row(case: &Case, evaluation: &Evaluation, index: usize) -> io::Result<()> {
+    let row = &evaluation.rows[index];
+    if index == 0 {
+        let compiler = evaluation.compiler.as_ref().map(|compiler| format!(", compiled by {compiler}"));
+        let core = evaluation.modelled_cpu.as_ref().map(|cpu| format!(", emulated and modelled as {cpu}"));
+        output::line(format_args!(
+            "{}{}{}",
+            evaluation.candidate,
+            compiler.unwrap_or_default(),
+            core.unwrap_or_default()
+        ))?;
+        if !evaluation.delegates_to.is_empty() {
+            output::line(format_args!(
+                "  it calls {}, so it earns no speed-up of its own",
+                evaluation.delegates_to.join(", ")
+            ))?;
+        }
+    }
+    let mut text = format!("  {} {}: {}", case.id(), row.protocol, row.verdict.status);
+    if let Some(cost) = &row.cost {
+        if !row.passed_sve_bits.is_empty() {
+            text += &format!(
+                " at {} bits",
+                Vec::from_iter(row.passed_sve_bits.iter().map(usize::to_string)).join(", ")
+            );
+        }
+        text += &format!(", {}", describe(cost));
+        for rival in row.baseline.iter().chain(&row.ours) {
+            let speedup = evaluation
+                .speedup(row, Some(rival))
+                .map(|speedup| format!("{speedup:.3}x "))
+                .unwrap_or_default();
+            text += &format!("; {speedup}{} ({})", rival.solution, describe(&rival.cost));
+        }
+    }
+    let earlier = index.checked_sub(1).and_then(|index| evaluation.rows[index].verdict.error.as_ref());
+    let error =
+        row.verdict.error.as_ref().filter(|&error| Some(error) != earlier).map(|error| &error.message);
+    for line in error.into_iter().chain(&row.warning).flat_map(|message| message.lines()) {
+        text += &format!("\n    {line}");
+    }
+    output::line(text)
+}
+
+fn describe(cost: &Cost) -> String {
+    match cost.seconds() {
+        Some(seconds) => format!("{:.2?}", std::time::Duration::from_secs_f64(seconds)),
+        None => format!("{} estimated cycles", cost.cycles().unwrap_or_default()),
+    }
+}
+
+/// A file in a folder that holds no usable candidate.
+pub fn unreadable(is_json: bool, path: &Path, error: &anyhow::Error) -> io::Result<()> {
+    if !is_json {
+        return output::line(format_args!("{}: failed\n{error:#}", path.display()));
+    }
+    let error = json!({"class": "configuration", "message": format!("{error:#}")});
+    let solution = path.to_string_lossy();
+    output::line(
+        json!({"definition": null, "workload": null, "op_type": null, "flops": null, "solution": solution, "status": "failed", "error": error}),
+    )
+}
+
+pub fn leaderboard_json(board: &Leaderboard, cpu: Option<Cpu>) -> serde_json::Value {
+    let authors = Vec::from_iter(
+        board.authors().into_iter().map(|(author, score)| json!({"author": author, "score": score})),
+    );
+    json!({"cpu": cpu.map(|cpu| cpu.name), "standings": board.standings, "authors": authors})
+}
+
+/// With `--json`, stdout has only rows.
+pub fn print_leaderboard(is_json: bool, board: &Leaderboard, cpu: Option<Cpu>) -> io::Result<()> {
+    let basis = cpu.map_or("measured on this machine".into(), |cpu| format!("estimated for {cpu}"));
+    let text = format!("\nLeaderboard, {basis}\n{}", board.to_string().trim_end());
+    if is_json { writeln!(io::stderr(), "{text}") } else { output::line(text) }
+}

@@ -1,0 +1,203 @@
+//! `lanebench eval`.
+
+mod batch;
+mod feedback;
+mod record;
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use lanebench_catalog::{Case, closest};
+use lanebench_eval::{Candidate, Judge, Machine, find_solutions};
+use lanebench_model::Cpu;
+use lanebench_session::schema::Configuration;
+
+use self::batch::{Batch, Entrant};
+use crate::context::{self, Context};
+use crate::output;
+
+/// Compile, check and time candidate kernels
+///
+/// This runs the candidate's code and its compiler flags. It is no sandbox for hostile code.
+#[derive(clap::Args, serde::Serialize)]
+#[command(after_help = "Examples:
+  lanebench new --candidate kernel.cpp conv2d_kh3_kw3_sh1_sw1_dh1_dw1_c4_c8
+  lanebench eval kernel.cpp conv2d_kh3_kw3_sh1_sw1_dh1_dw1_c4_c8
+  lanebench eval solution.json --json
+  lanebench eval solutions/ --traces traces/")]
+pub struct Eval {
+    /// A solution's JSON record, a .c, .cpp or .rs file, or a folder of them
+    #[arg(value_name = "SOLUTION")]
+    path: PathBuf,
+    /// The definition that it implements [default: the one that the file names]
+    name: Option<String>,
+    /// The same as NAME
+    #[arg(long, value_name = "NAME", conflicts_with = "name")]
+    definition: Option<String>,
+    /// Only the workloads whose ids match this regular expression
+    #[arg(long, value_name = "FILTER")]
+    filter: Option<String>,
+    /// Cross-compile for this Arm core, check under QEMU and estimate cycles [default: neoverse-v1, for Arm code on x86]
+    #[arg(long, value_name = "CORE")]
+    #[serde(skip)]
+    cpu: Option<Cpu>,
+    /// The entry's symbol, if it is none of the usual ones
+    #[arg(long, value_name = "SYMBOL")]
+    entry: Option<String>,
+    /// One more flag for the compiler; repeatable
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    flag: Vec<String>,
+    /// Accept as `bounded` a candidate that misses only the exact pass, such as a large Winograd tile
+    #[arg(long)]
+    allow_inexact: bool,
+    /// Do not also check at fresh sizes that the suite does not list
+    #[arg(long)]
+    listed_only: bool,
+    /// Seconds that any one answer may take [default: 3, and more for bigger workloads]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    timeout: Option<Duration>,
+    /// MiB of memory that a candidate's worker may map
+    #[arg(long, value_name = "MIB", default_value_t = 4096, value_parser = clap::value_parser!(u64).range(512..1 << 30))]
+    memory: u64,
+    /// Also append the results to trace files under this folder
+    #[arg(long, value_name = "DIR")]
+    traces: Option<PathBuf>,
+    /// Also write a folder's leaderboard to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    leaderboard: Option<PathBuf>,
+}
+
+fn parse_seconds(text: &str) -> Result<Duration> {
+    let duration = Duration::try_from_secs_f64(text.parse()?)?;
+    ensure!(!duration.is_zero() && duration.as_secs() < 1 << 24, "write a positive number of seconds");
+    Ok(duration)
+}
+
+impl Eval {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let configuration = context.configuration(self.filter.as_deref())?;
+        let (entrants, unread) = self.entrants(context, &configuration)?;
+        let foreign_cpu = |entrant: &Entrant| {
+            let is_foreign = !cfg!(target_arch = "aarch64") && entrant.candidate.is_for_arm();
+            let needs_sve2 = entrant.candidate.isa_features.iter().any(|feature| feature == "sve2");
+            self.cpu.or(is_foreign.then_some(if needs_sve2 { Cpu::NEOVERSE_V2 } else { Cpu::NEOVERSE_V1 }))
+        };
+
+        // Each machine has its own session and leaderboard, so that measured and modelled figures never mix.
+        let (mut is_fine, mut boards) = (unread == 0, Vec::new());
+        for cpu in [None].into_iter().chain(Cpu::ALL.map(Some)) {
+            let entrants = Vec::from_iter(entrants.iter().filter(|entrant| foreign_cpu(entrant) == cpu));
+            if !entrants.is_empty() {
+                let machine = cpu.map_or(Ok(Machine::Host), Machine::emulated)?;
+                let judge = self.judge(context, &configuration, &machine)?;
+                let (passed, board) =
+                    Batch { options: &self, context, configuration: &configuration, judge, entrants }
+                        .run()?;
+                is_fine &= passed;
+                boards.push(feedback::leaderboard_json(&board, cpu));
+                if self.path.is_dir() {
+                    feedback::print_leaderboard(context.options.json, &board, cpu)?;
+                }
+            }
+        }
+        if let Some(path) = &self.leaderboard {
+            lanebench_session::files::write_atomically(path, |file| {
+                Ok(serde_json::to_writer_pretty(file, &boards)?)
+            })?;
+        }
+        Ok(output::exit_code(is_fine))
+    }
+
+    /// The candidates, and how many files of a folder held none. Each of those costs only its own result.
+    fn entrants(&self, context: &Context, configuration: &Configuration) -> Result<(Vec<Entrant>, usize)> {
+        let mut suite: HashMap<String, Vec<Case>> = HashMap::new();
+        for case in context.suite(configuration)?.cases {
+            suite.entry(case.definition.name.clone()).or_default().push(case);
+        }
+        let is_folder = self.path.is_dir();
+        let paths = if is_folder { find_solutions(&self.path) } else { vec![self.path.clone()] };
+        ensure!(!paths.is_empty(), "{}: found no .json, .c, .cpp or .rs file", self.path.display());
+
+        let mut names =
+            HashSet::from_iter(context.registry.solutions.iter().map(|solution| solution.info().name));
+        let (mut entrants, mut unread) = (Vec::new(), 0);
+        for path in paths {
+            let (candidate, cases) = match self.read(&path, &suite, &mut names) {
+                Ok(found) => found,
+                Err(error) if !is_folder => return Err(error),
+                Err(error) => {
+                    feedback::unreadable(context.options.json, &path, &error)?;
+                    unread += 1;
+                    continue;
+                }
+            };
+            match lanebench_run::select(cases.iter().cloned(), &configuration.workload) {
+                Ok(selection) => entrants.push(Entrant { candidate, workloads: selection.workloads }),
+                Err(reason) if is_folder => eprintln!("{} is left out: {reason}", path.display()),
+                Err(reason) => return Err(Error::msg(reason).context(candidate.definition)),
+            }
+        }
+        ensure!(!entrants.is_empty() || unread > 0, "no candidate has a workload to run");
+        Ok((entrants, unread))
+    }
+
+    fn read<'s>(
+        &self,
+        path: &std::path::Path,
+        suite: &'s HashMap<String, Vec<Case>>,
+        names: &mut HashSet<String>,
+    ) -> Result<(Candidate, &'s [Case])> {
+        let mut candidate = Candidate::load(path, self.name.as_deref().or(self.definition.as_deref()))?;
+        candidate.entry = self.entry.clone().or(candidate.entry);
+        candidate.compile_flags.extend(self.flag.iter().cloned());
+        let cases = suite.get(&candidate.definition).ok_or_else(|| {
+            let similar = closest(&candidate.definition, suite.keys().map(String::as_str));
+            let fix = similar
+                .map_or("`lanebench list` shows them, and --suite chooses another suite".into(), |name| {
+                    format!("did you mean `{name}`?")
+                });
+            anyhow!("{}: no definition is named `{}`; {fix}", path.display(), candidate.definition)
+        })?;
+        if !names.insert(candidate.name.clone()) {
+            candidate.name = format!("{} ({})", candidate.name, path.display());
+        }
+        Ok((candidate, cases))
+    }
+
+    fn judge<'a>(
+        &self,
+        context: &'a Context,
+        configuration: &Configuration,
+        machine: &'a Machine,
+    ) -> Result<Judge<'a>> {
+        let backend = &configuration.backend;
+        let named = Vec::from_iter(backend.baseline.iter().chain(&backend.solutions).cloned());
+        let is_seeded = configuration
+            .sources
+            .iter()
+            .any(|source| matches!(&*source.name, "execution.seed" | "LANEBENCH_SEED"));
+
+        let mut repeat_options = Vec::from_iter(self.flag.iter().map(|flag| format!("--flag={flag}")));
+        repeat_options.extend(self.entry.iter().map(|symbol| format!("--entry={symbol}")));
+        repeat_options.extend(self.cpu.iter().map(|cpu| format!("--cpu={cpu}")));
+        repeat_options
+            .extend(configuration.workload.suite.iter().map(|suite| format!("--suite={}", suite.display())));
+        repeat_options.extend(self.allow_inexact.then(|| "--allow-inexact".into()));
+        repeat_options.extend(configuration.workload.large.then(|| "--large".into()));
+        Ok(Judge {
+            machine,
+            registry: &context.registry,
+            rivals: machine.rivals(&context.registry, &named).map_err(Error::msg)?,
+            protocols: context::protocols(configuration),
+            seed: is_seeded.then_some(configuration.execution.seed),
+            timeout: self.timeout,
+            memory_bytes: self.memory << 20,
+            allow_inexact: self.allow_inexact,
+            listed_only: self.listed_only,
+            repeat_options,
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! What came of a candidate.
+
+use lanebench_model::Estimate;
+use lanebench_ops::Protocol;
+use lanebench_run::Verdict;
+use lanebench_session::statistics::median;
+use serde::{Deserialize, Serialize};
+
+/// One candidate on every chosen workload of its definition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Evaluation {
+    /// The candidate's name.
+    pub candidate: String,
+    /// Its author; empty if it names none.
+    pub author: String,
+    /// Its definition's name.
+    pub definition: String,
+    /// The modelled core; `None` if it ran on this machine.
+    pub modelled_cpu: Option<String>,
+    /// The compiler and its version; `None` unless it compiled.
+    pub compiler: Option<String>,
+    /// Symbols through which it hands its work to a library. With any, it has no speed-up of its own.
+    pub delegates_to: Vec<String>,
+    /// By workload, then by protocol.
+    pub rows: Vec<Row>,
+}
+
+/// A candidate on one workload under one protocol.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Row {
+    /// The workload's uuid.
+    pub workload: String,
+    /// What was timed.
+    pub protocol: Protocol,
+    /// Whether it was right.
+    pub verdict: Verdict,
+    /// Every SVE vector length at which it passed.
+    pub passed_sve_bits: Vec<usize>,
+    /// Present only if it was right.
+    pub cost: Option<Cost>,
+    /// The library that it faces, or the reference where there is none.
+    pub baseline: Option<Rival>,
+    /// Our own kernel.
+    pub ours: Option<Rival>,
+    /// Something odd that did not change the result.
+    pub warning: Option<String>,
+}
+
+/// A built-in solution, measured in the same way as the candidate.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rival {
+    /// Its name.
+    pub solution: String,
+    /// Its verdict, which is a pass.
+    pub verdict: Verdict,
+    /// Its cost.
+    pub cost: Cost,
+}
+
+/// What a call costs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Cost {
+    /// Measured on this machine.
+    Timed {
+        /// Calls in each round.
+        calls: u64,
+        /// The seconds per call of each round.
+        seconds: Vec<f64>,
+    },
+    /// Estimated by the cycle model.
+    Modelled(Box<Estimate>),
+}
+
+impl Cost {
+    /// The median seconds per call, if it was timed.
+    pub fn seconds(&self) -> Option<f64> {
+        let Self::Timed { seconds, .. } = self else { return None };
+        median(seconds.iter().copied())
+    }
+
+    /// The estimated cycles per call, if it was modelled.
+    pub fn cycles(&self) -> Option<u64> {
+        let Self::Modelled(estimate) = self else { return None };
+        Some(estimate.cycles)
+    }
+
+    /// How many times as fast as `other` this is. Times are paired round by round, so that drift cancels.
+    pub fn speedup_over(&self, other: &Self) -> Option<f64> {
+        match (self, other) {
+            (Self::Timed { seconds: own, .. }, Self::Timed { seconds: other, .. }) => {
+                median(other.iter().zip(own).map(|(other, own)| other / own))
+            }
+            _ => Some(other.cycles()? as f64 / self.cycles()? as f64),
+        }
+    }
+}
+
+impl Row {
+    pub(crate) fn new(workload: &str, protocol: Protocol, verdict: Verdict) -> Self {
+        let workload = workload.into();
+        Self {
+            workload,
+            protocol,
+            verdict,
+            passed_sve_bits: Vec::new(),
+            cost: None,
+            baseline: None,
+            ours: None,
+            warning: None,
+        }
+    }
+}
+
+impl Evaluation {
+    /// Whether it was checked at all, and was right everywhere.
+    pub fn passed(&self) -> bool {
+        !self.rows.is_empty() && self.rows.iter().all(|row| row.verdict.status.passed())
+    }
+
+    /// The speed-up that `row` earns over one of its rivals.
+    pub fn speedup(&self, row: &Row, rival: Option<&Rival>) -> Option<f64> {
+        row.cost.as_ref().filter(|_| self.delegates_to.is_empty())?.speedup_over(&rival?.cost)
+    }
+}

@@ -1,0 +1,290 @@
+//! Checks a compiled candidate, and measures it beside the baseline and our own kernel.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use lanebench_model::{Job, Outcome, Run};
+use lanebench_ops::{Problem, Protocol};
+use lanebench_run::{
+    Checker, Contestant, Failure, Launcher, ONLY_ROUNDING, Registry, Repeat, Rounds, Status, Verdict, Worker,
+};
+
+use crate::build::Built;
+use crate::candidate::Candidate;
+use crate::evaluation::{Cost, Evaluation, Rival, Row};
+use crate::machine::{Emulated, Machine};
+use crate::unlisted;
+use crate::worker::{CANDIDATE_VARIABLE, Loadable, NO_PREPARE};
+
+const ROUNDS: Rounds = Rounds { least: 5, most: 25, budget: Duration::from_millis(300) };
+
+/// How candidates are judged.
+pub struct Judge<'a> {
+    /// Where they run.
+    pub machine: &'a Machine,
+    /// The reference and the rivals.
+    pub registry: &'a Registry,
+    /// What [`Machine::rivals`] gives.
+    pub rivals: [Vec<String>; 2],
+    /// The protocols to time.
+    pub protocols: Vec<Protocol>,
+    /// A seed to use in place of a fresh one for each evaluation.
+    pub seed: Option<u64>,
+    /// How long any one answer may take; by default, a time that grows with the workload.
+    pub timeout: Option<Duration>,
+    /// The memory that a candidate's worker may map.
+    pub memory_bytes: u64,
+    /// A candidate that passes the real pass and the guards, but not the exact pass, is `bounded` and not `wrong`.
+    pub allow_inexact: bool,
+    /// Do not also check at sizes outside the suite.
+    pub listed_only: bool,
+    /// The options that a command must repeat to judge a candidate in this way.
+    pub repeat_options: Vec<String>,
+}
+
+impl Judge<'_> {
+    /// The evaluation of a candidate that has no rows yet.
+    pub fn begin(&self, candidate: &Candidate, built: Option<&Built>) -> Evaluation {
+        Evaluation {
+            candidate: candidate.name.clone(),
+            author: candidate.author.clone(),
+            definition: candidate.definition.clone(),
+            modelled_cpu: self.machine.model().map(|(model, _)| model.cpu().name.into()),
+            compiler: built.map(|built| built.compiler.clone()),
+            delegates_to: built.map(|built| built.delegates_to.clone()).unwrap_or_default(),
+            rows: Vec::new(),
+        }
+    }
+
+    /// The chosen seed, or one that nobody could know. It has 32 bits, so that any JSON reader keeps it whole.
+    pub fn draw_seed(&self) -> u64 {
+        self.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32)
+    }
+
+    /// The row of a workload on which a candidate could not be run at all.
+    pub fn refusal(&self, workload: &str, failure: Failure, seed: u64) -> Row {
+        Row::new(workload, self.protocols[0], Verdict::new(Some(failure), seed))
+    }
+
+    /// The candidate's rows on one workload. After a failure, the other protocol is not tried.
+    pub fn rows(
+        &self,
+        candidate: &Candidate,
+        built: &Built,
+        problem: &Problem,
+        seed: u64,
+    ) -> lanebench_model::Result<Vec<Row>> {
+        let (checker, mut rows) = (self.checker(candidate, problem, seed), Vec::<Row>::new());
+        for &protocol in &self.protocols {
+            let trial = Trial { judge: self, candidate, built, problem, checker: &checker, protocol };
+            let mut row = trial.run()?;
+            if let Some(error) = &mut row.verdict.error {
+                if error.message == NO_PREPARE && !rows.is_empty() {
+                    break;
+                }
+                let hint = format!(
+                    "{ONLY_ROUNDING}. If the algorithm cannot be exact, --allow-inexact accepts it as `bounded`"
+                );
+                error.message = error.message.replace(ONLY_ROUNDING, &hint);
+            }
+            rows.push(row);
+            if rows.iter().any(|row| !row.verdict.status.passed()) {
+                break;
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Times candidates of one definition against each other. Returns each one's seconds per call, round by round.
+    pub(crate) fn race(
+        &self,
+        entrants: &[(&Candidate, &Built)],
+        problem: &Problem,
+        rounds: Rounds,
+    ) -> Vec<Vec<f64>> {
+        let (checker, protocol) = (self.checker(entrants[0].0, problem, self.draw_seed()), self.protocols[0]);
+        let admit = |&(candidate, built): &(&Candidate, &Built)| {
+            checker.admit(Worker::new(&self.launcher(candidate, built, problem)), &candidate.name, protocol)
+        };
+        let mut contestants = Vec::from_iter(entrants.iter().map(admit));
+        contestants.extend(self.admit_rival(&checker, &self.rivals[1], protocol));
+        checker.rotate(&mut contestants, protocol, rounds);
+        contestants.into_iter().take(entrants.len()).map(|contestant| contestant.seconds).collect()
+    }
+
+    fn checker<'p>(&'p self, candidate: &Candidate, problem: &'p Problem, seed: u64) -> Checker<'p> {
+        let mut checker = Checker::new(problem, &*self.registry.reference, seed);
+        let command = ["lanebench", "eval", &candidate.origin.to_string_lossy(), &candidate.definition]
+            .map(String::from);
+        checker.repeat = Repeat::Command([&command[..], &self.repeat_options, &["--filter".into()]].concat());
+        checker
+    }
+
+    fn launcher(&self, candidate: &Candidate, built: &Built, problem: &Problem) -> Launcher {
+        // Plain loops manage ten times this rate, on a busy machine.
+        const SLOWEST_FLOPS: f64 = 5e7;
+        let work = problem.flops() as f64 * Rounds::calls(problem) as f64 + problem.case.bytes() as f64;
+        let timeout = self.timeout.unwrap_or(Duration::from_secs(3 + (work / SLOWEST_FLOPS) as u64));
+        let mut launcher = self.machine.launcher().with_timeout(timeout);
+        launcher.env.push((CANDIDATE_VARIABLE.into(), self.loadable(candidate, built).into()));
+        if self.machine.model().is_some() {
+            launcher.timeout *= Launcher::EMULATION_SLOWDOWN;
+            // QEMU ignores its guest's memory limit.
+            launcher.env.push(("QEMU_RESERVED_VA".into(), self.memory_bytes.to_string().into()));
+        }
+        launcher
+    }
+
+    fn loadable(&self, candidate: &Candidate, built: &Built) -> String {
+        let loadable = Loadable {
+            name: candidate.name.clone(),
+            library: built.library.clone(),
+            entry: built.entry.clone(),
+            isa_features: candidate.isa_features.clone(),
+            allow_inexact: self.allow_inexact,
+            memory_bytes: self.memory_bytes,
+        };
+        serde_json::json!(loadable).to_string()
+    }
+
+    /// The first of `names` that supports the problem, if it passes.
+    fn admit_rival(&self, checker: &Checker, names: &[String], protocol: Protocol) -> Option<Contestant> {
+        let runs_here =
+            |name: &&String| self.registry.find(name).is_ok_and(|solution| solution.available().is_ok());
+        let mut admitted = names
+            .iter()
+            .filter(runs_here)
+            .map(|name| checker.admit(Worker::new(&Launcher::current()), name, protocol));
+        let mut rival = admitted.find(|contestant| contestant.verdict.status != Status::Unsupported)?;
+        rival.is_trusted = true;
+        Some(rival)
+    }
+}
+
+/// One row in the making.
+struct Trial<'a> {
+    judge: &'a Judge<'a>,
+    candidate: &'a Candidate,
+    built: &'a Built,
+    problem: &'a Problem,
+    checker: &'a Checker<'a>,
+    protocol: Protocol,
+}
+
+impl Trial<'_> {
+    fn run(&self) -> lanebench_model::Result<Row> {
+        let launcher = self.judge.launcher(self.candidate, self.built, self.problem);
+        let contestant = self.checker.admit(Worker::new(&launcher), &self.candidate.name, self.protocol);
+        let mut row = Row::new(&self.problem.case.uuid, self.protocol, contestant.verdict.clone());
+        if row.verdict.status.passed() {
+            match (self.check_elsewhere(&launcher, &mut row), self.judge.machine) {
+                (Some(failed), _) => row.verdict = failed,
+                (None, Machine::Host) => self.time(contestant, &mut row),
+                (None, Machine::Emulated(emulated)) => self.model(emulated, &mut row)?,
+            }
+        }
+        Ok(row)
+    }
+
+    /// Checks at other vector lengths, and at sizes outside the suite. Returns the first verdict that is a failure.
+    fn check_elsewhere(&self, launcher: &Launcher, row: &mut Row) -> Option<Verdict> {
+        let verify = |checker: &Checker, launcher: &Launcher| {
+            checker.verify(&mut Worker::new(launcher), &self.candidate.name, self.protocol)
+        };
+        let is_failure = |verdict: &Verdict| matches!(verdict.status, Status::Wrong | Status::Failed);
+        row.passed_sve_bits.extend(row.verdict.sve_bits);
+        for bits in self.judge.machine.other_sve_bits() {
+            match verify(self.checker, &launcher.clone().with_sve_bits(bits)) {
+                verdict if is_failure(&verdict) => return Some(verdict),
+                verdict => row.passed_sve_bits.extend(verdict.sve_bits.filter(|&granted| granted == bits)),
+            }
+        }
+        row.passed_sve_bits.sort_unstable();
+
+        let (problem, sizes) =
+            unlisted::variant(self.problem, row.verdict.seed).filter(|_| !self.judge.listed_only)?;
+        let mut verdict =
+            Some(verify(&self.judge.checker(self.candidate, &problem, row.verdict.seed), launcher))
+                .filter(is_failure)?;
+        let error = verdict.error.as_mut()?;
+        error.message = format!(
+            "with {sizes}, sizes that the definition allows but the suite does not list, {}",
+            error.message
+        );
+        Some(verdict)
+    }
+
+    fn time(&self, candidate: Contestant, row: &mut Row) {
+        let judge = self.judge;
+        let rivals =
+            judge.rivals.each_ref().map(|names| judge.admit_rival(self.checker, names, self.protocol));
+        let has_baseline = rivals[0].is_some();
+        let mut contestants = Vec::from_iter([candidate].into_iter().chain(rivals.into_iter().flatten()));
+        self.checker.rotate(&mut contestants, self.protocol, ROUNDS);
+
+        let calls = Rounds::calls(self.problem) as u64;
+        let warm_up = contestants[0].warm_up_seconds;
+        row.verdict = contestants[0].verdict.clone();
+        let mut timed = contestants.into_iter().map(|Contestant { solution, verdict, seconds, .. }| {
+            verdict.status.passed().then_some(Rival {
+                solution,
+                verdict,
+                cost: Cost::Timed { calls, seconds },
+            })
+        });
+        let Some(Rival { cost, .. }) = timed.next().flatten() else { return };
+        row.baseline = has_baseline.then(|| timed.next()).flatten().flatten();
+        row.ours = timed.next().flatten();
+        if let Some((first, usual)) =
+            warm_up.zip(cost.seconds()).filter(|(first, usual)| *first > 10.0 * usual + 0.1 / calls as f64)
+        {
+            row.warning =
+                Some(format!("its warm-up calls were {:.0} times as slow as its timed ones", first / usual));
+        }
+        row.cost = Some(cost);
+    }
+
+    fn model(&self, emulated: &Emulated, row: &mut Row) -> lanebench_model::Result<()> {
+        let mut worker = Launcher::new([emulated.build.executable()]);
+        worker.env.push((CANDIDATE_VARIABLE.into(), self.judge.loadable(self.candidate, self.built).into()));
+        let outcome =
+            emulated.model.run(&worker, self.checker, self.problem, &self.candidate.name, self.protocol)?;
+        let Some(estimate) = outcome.estimate else {
+            row.verdict = outcome.verdict;
+            return Ok(());
+        };
+        row.cost = Some(Cost::Modelled(estimate.into()));
+        let [baselines, kernels] = &self.judge.rivals;
+        (row.baseline, row.ours) =
+            (self.model_rival(emulated, baselines)?, self.model_rival(emulated, kernels)?);
+        Ok(())
+    }
+
+    /// The first of `names` that supports the problem. Its seed is fixed, so that the model's cache serves it.
+    fn model_rival(&self, emulated: &Emulated, names: &[String]) -> lanebench_model::Result<Option<Rival>> {
+        let reference = &*self.judge.registry.reference;
+        let run = Run {
+            build: &emulated.build,
+            reference,
+            seed: 0,
+            threads: 1,
+            environment: Vec::new(),
+            repeat: Repeat::default(),
+        };
+        for solution in
+            names.iter().flat_map(|name| emulated.inventory.select(std::slice::from_ref(name))).flatten()
+        {
+            let mut rival = None;
+            let job = Job { problem: self.problem, solution, protocol: self.protocol };
+            emulated.model.run_all(&run, &[job], |_, Outcome { verdict, estimate }| {
+                let cost = estimate.map(|estimate| Cost::Modelled(estimate.into()));
+                rival = cost.map(|cost| Rival { solution: solution.name.clone(), verdict, cost });
+                lanebench_model::Result::Ok(())
+            })?;
+            if rival.is_some() {
+                return Ok(rival);
+            }
+        }
+        Ok(None)
+    }
+}

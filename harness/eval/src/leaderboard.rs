@@ -1,0 +1,237 @@
+//! Ranks the candidates of each definition, and their authors.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::time::Duration;
+
+use lanebench_ops::Problem;
+use lanebench_run::Rounds;
+use lanebench_session::statistics::{mean, median, robust_deviation};
+use lanebench_session::table::Grid;
+use serde::Serialize;
+
+use crate::build::Built;
+use crate::candidate::Candidate;
+use crate::evaluation::Evaluation;
+use crate::judge::Judge;
+
+/// The speed-up that a row without one counts as. It is also the least that any row counts as, so failing never pays.
+const FLOOR: f64 = 0.001;
+/// Leaders are the best few of those within this share of the best.
+const LEADERS: (usize, f64) = (5, 0.85);
+const RACE: Rounds = Rounds { least: 15, most: 100, budget: Duration::from_secs(2) };
+
+/// One candidate's place among those of its definition.
+#[derive(Clone, Debug, Serialize)]
+pub struct Standing {
+    /// Its name.
+    pub solution: String,
+    /// Its author; empty if it names none.
+    pub author: String,
+    /// Its definition.
+    pub definition: String,
+    /// From 1; tied candidates share a rank. `None` unless it earned a speed-up on every workload.
+    pub rank: Option<usize>,
+    /// The geometric mean of its speed-ups over the baseline.
+    pub score: f64,
+    /// Workloads on which it earned a speed-up.
+    pub scored: usize,
+    /// All its workloads.
+    pub workloads: usize,
+    /// Whether its rank comes from paired rounds against the other leaders.
+    pub retimed: bool,
+}
+
+/// The standings of candidates that ran on one machine.
+pub struct Leaderboard {
+    /// By definition, then by rank.
+    pub standings: Vec<Standing>,
+}
+
+fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
+    mean(&Vec::from_iter(values.map(f64::ln))).exp()
+}
+
+impl Leaderboard {
+    /// Ranks by the first protocol that was asked for. `entrant` gives a candidate's library and workloads by its name.
+    pub fn new<'a>(
+        judge: &Judge,
+        evaluations: &[Evaluation],
+        entrant: impl Fn(&str) -> Option<(&'a Candidate, &'a Built, Vec<&'a Problem>)>,
+    ) -> Self {
+        let mut standings =
+            Vec::from_iter(evaluations.iter().map(|evaluation| Standing::new(evaluation, judge)));
+        standings.sort_by(|a, b| {
+            a.definition
+                .cmp(&b.definition)
+                .then(b.rank.cmp(&a.rank))
+                .then(b.score.total_cmp(&a.score))
+                .then(a.solution.cmp(&b.solution))
+        });
+        for rivals in standings.chunk_by_mut(|a, b| a.definition == b.definition) {
+            let ranked = rivals.iter().take_while(|standing| standing.rank.is_some()).count();
+            let rivals = &mut rivals[..ranked];
+            let scores = Vec::from_iter(rivals.iter().map(|standing| standing.score));
+            for standing in rivals.iter_mut() {
+                standing.rank = Some(1 + scores.iter().filter(|&&score| score > standing.score).count());
+            }
+            let leaders =
+                scores.iter().take(LEADERS.0).filter(|&&score| score >= LEADERS.1 * scores[0]).count();
+            let entrants = rivals[..leaders]
+                .iter()
+                .map(|standing| entrant(&standing.solution))
+                .collect::<Option<Vec<_>>>();
+            // Modelled cycles have no noise to resolve.
+            if let Some(entrants) = entrants.filter(|_| leaders > 1 && judge.machine.model().is_none()) {
+                let racers = Vec::from_iter(entrants.iter().map(|&(candidate, built, _)| (candidate, built)));
+                let times =
+                    Vec::from_iter(entrants[0].2.iter().map(|problem| judge.race(&racers, problem, RACE)));
+                rerank(&mut rivals[..leaders], &times);
+            }
+        }
+        Self { standings }
+    }
+
+    /// Each author's geometric mean over every definition on the board, taking their best candidate for each.
+    /// A definition that they did not attempt counts as a failure.
+    pub fn authors(&self) -> Vec<(&str, f64)> {
+        let definitions = BTreeSet::from_iter(self.standings.iter().map(|standing| &standing.definition));
+        let mut best: BTreeMap<&str, BTreeMap<&String, f64>> = BTreeMap::new();
+        for standing in self.standings.iter().filter(|standing| !standing.author.is_empty()) {
+            best.entry(&standing.author).or_default().entry(&standing.definition).or_insert(standing.score);
+        }
+        let score = |scores: &BTreeMap<&String, f64>| {
+            geometric_mean(definitions.iter().map(|name| *scores.get(name).unwrap_or(&FLOOR)))
+        };
+        let mut authors = Vec::from_iter(best.iter().map(|(author, scores)| (*author, score(scores))));
+        authors.sort_by(|a, b| b.1.total_cmp(&a.1));
+        authors
+    }
+}
+
+impl Standing {
+    /// Its rank is only a mark that it has one.
+    fn new(evaluation: &Evaluation, judge: &Judge) -> Self {
+        let rows = evaluation.rows.iter().filter(|row| row.protocol == judge.protocols[0]);
+        let speedups = Vec::from_iter(rows.map(|row| evaluation.speedup(row, row.baseline.as_ref())));
+        let scored = speedups.iter().flatten().count();
+        Self {
+            solution: evaluation.candidate.clone(),
+            author: evaluation.author.clone(),
+            definition: evaluation.definition.clone(),
+            rank: (evaluation.passed() && scored == speedups.len()).then_some(0),
+            score: geometric_mean(speedups.iter().map(|speedup| speedup.unwrap_or(FLOOR).max(FLOOR)))
+                .max(FLOOR),
+            scored,
+            workloads: speedups.len(),
+            retimed: false,
+        }
+    }
+}
+
+/// Orders the leaders by `times`, which is by workload, leader and round. One that fails this time loses its rank.
+fn rerank(leaders: &mut [Standing], times: &[Vec<Vec<f64>>]) {
+    let finished = |leader: usize| times.iter().all(|workload| !workload[leader].is_empty());
+    let beats = |fast: usize, slow: usize| {
+        finished(fast) && is_faster(times.iter().map(|workload| (&*workload[fast], &*workload[slow])))
+    };
+    let count = leaders.len();
+    for (leader, standing) in leaders.iter_mut().enumerate() {
+        standing.rank =
+            finished(leader).then(|| 1 + (0..count).filter(|&other| beats(other, leader)).count());
+        standing.retimed = true;
+    }
+    leaders.sort_by_key(|standing| standing.rank.unwrap_or(usize::MAX));
+}
+
+/// Whether the first of each pair of series is faster over all: by over 2%, and by over three standard errors.
+/// Two copies of one kernel can differ by a percent or two, through where their code and data lie.
+fn is_faster<'a>(workloads: impl Iterator<Item = (&'a [f64], &'a [f64])>) -> bool {
+    let (mut gains, mut variance) = (Vec::new(), 0.0);
+    for (fast, slow) in workloads {
+        let ratios = Vec::from_iter(slow.iter().zip(fast).map(|(slow, fast)| (slow / fast).ln()));
+        gains.extend(median(ratios.iter().copied()));
+        // A median's standard error is 1.25 times a mean's.
+        variance += (1.25 * robust_deviation(&ratios).unwrap_or_default()).powi(2) / ratios.len() as f64;
+    }
+    mean(&gains) > f64::max(0.02, 3.0 * variance.sqrt() / gains.len() as f64)
+}
+
+impl fmt::Display for Leaderboard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut grid = Grid::new(["definition", "rank", "candidate", "vs baseline", "scored"]);
+        for rivals in self.standings.chunk_by(|a, b| a.definition == b.definition) {
+            for standing in rivals {
+                let is_tied = rivals.iter().filter(|other| other.rank == standing.rank).count() > 1;
+                let rank = standing
+                    .rank
+                    .map_or("-".into(), |rank| format!("{rank}{}", if is_tied { "=" } else { "" }));
+                let (score, scored) = (
+                    format!("{:.3}x", standing.score),
+                    format!("{}/{}", standing.scored, standing.workloads),
+                );
+                grid.row([&standing.definition, &rank, &standing.solution, &score, &scored]);
+            }
+        }
+        writeln!(
+            f,
+            "{grid}Scores are geometric means, in which a workload without a speed-up counts as {FLOOR}x."
+        )?;
+        let authors = self.authors();
+        if !authors.is_empty() {
+            let mut grid = Grid::new(["author", "vs baseline, over all definitions"]);
+            authors.into_iter().for_each(|(author, score)| grid.row([author, &format!("{score:.3}x")]));
+            write!(f, "\n{grid}")?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn standing(solution: &str, definition: &str, score: f64) -> Standing {
+        let (solution, definition) = (solution.to_owned(), definition.into());
+        Standing {
+            author: solution.clone(),
+            solution,
+            definition,
+            rank: Some(1),
+            score,
+            scored: 1,
+            workloads: 1,
+            retimed: false,
+        }
+    }
+
+    #[test]
+    fn leaders_within_the_noise_tie_and_one_that_fails_loses_its_rank() {
+        let mut leaders = ["slow", "fails", "fast", "twin"].map(|name| standing(name, "d", 1.0));
+        // The machine drifts by far more than the kernels differ.
+        let series = |cost: f64| Vec::from_iter((0..20).map(|round| cost * (1.0 + f64::from(round) / 10.0)));
+        rerank(&mut leaders, &[vec![series(1.05), vec![], series(1.0), series(1.01)]]);
+        let ranks = leaders.each_ref().map(|standing| (standing.solution.as_str(), standing.rank));
+        assert_eq!(ranks, [("fast", Some(1)), ("twin", Some(1)), ("slow", Some(3)), ("fails", None)]);
+    }
+
+    #[test]
+    fn a_gain_within_the_scatter_is_no_win() {
+        let scattered = Vec::from_iter((0..16).map(|round| if round % 2 == 0 { 0.8 } else { 1.4 }));
+        assert!(!is_faster([(&[1.0; 16][..], &scattered[..])].into_iter()));
+    }
+
+    #[test]
+    fn leaving_a_definition_out_does_not_help_an_author() {
+        let board = Leaderboard {
+            standings: vec![
+                standing("picky", "a", 10.0),
+                standing("thorough", "a", 1.0),
+                standing("thorough", "b", 1.0),
+            ],
+        };
+        let authors = board.authors();
+        assert_eq!((authors[0], authors[1].0), (("thorough", 1.0), "picky"));
+        approx::assert_relative_eq!(authors[1].1, 0.1, max_relative = 1e-9);
+    }
+}

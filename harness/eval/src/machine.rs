@@ -1,0 +1,110 @@
+//! Where candidates run: on this machine, or on an emulated Arm core.
+
+use std::path::PathBuf;
+
+use lanebench_model::{Build, Cpu, Inventory, Model, Offered, Recording, cache_folder, find_project};
+use lanebench_ops::Role;
+use lanebench_run::{Launcher, Registry};
+
+use crate::build::Compiler;
+
+/// The place where candidates and their rivals run.
+pub enum Machine {
+    /// Timed, on this CPU.
+    Host,
+    /// Checked under QEMU, and scored by the cycle model.
+    Emulated(Box<Emulated>),
+}
+
+/// An aarch64 build of lanebench, and the model that runs it.
+pub struct Emulated {
+    pub(crate) model: Model,
+    pub(crate) build: Build,
+    pub(crate) inventory: Inventory,
+    /// QEMU, dressed as the modelled core.
+    emulator: Recording,
+}
+
+impl Machine {
+    /// Cross-builds lanebench for `cpu`. It needs a checkout, and the tools that `lanebench doctor` lists.
+    pub fn emulated(cpu: Cpu) -> lanebench_model::Result<Self> {
+        let project = find_project()?;
+        let (model, build) = (Model::new(cpu, &cache_folder(&project))?, Build::new(&project, |_| ())?);
+        let (inventory, emulator) = (model.inventory(&build)?, model.recording()?);
+        Ok(Self::Emulated(Box::new(Emulated { model, build, inventory, emulator })))
+    }
+
+    /// The model, and the solutions of the build that it runs.
+    pub fn model(&self) -> Option<(&Model, &Inventory)> {
+        let Self::Emulated(emulated) = self else { return None };
+        Some((&emulated.model, &emulated.inventory))
+    }
+
+    /// A compiler for this machine, which keeps its results in `cache`.
+    pub fn compiler(&self, registry: &Registry, cache: PathBuf) -> Compiler {
+        match self.model() {
+            None => Compiler::new(
+                None,
+                registry.solutions.iter().filter_map(|solution| solution.native_library()).collect(),
+                cache,
+            ),
+            Some((model, inventory)) => Compiler::new(Some(*model.cpu()), inventory.libraries.clone(), cache),
+        }
+    }
+
+    /// Starts a worker that checks, but is not modelled.
+    pub(crate) fn launcher(&self) -> Launcher {
+        let Self::Emulated(emulated) = self else { return Launcher::current() };
+        let mut launcher = Launcher::new(&emulated.emulator.runner);
+        launcher.command.push(emulated.build.executable().into());
+        launcher
+            .env
+            .extend(emulated.emulator.environment.iter().map(|(name, value)| (name.into(), value.into())));
+        Launcher { clear_env: true, ..launcher }
+    }
+
+    /// The vector lengths to check at, besides that of the run that is timed or modelled.
+    pub(crate) fn other_sve_bits(&self) -> Vec<usize> {
+        let lengths = [128, 256, 512, 1024].into_iter();
+        match self.model() {
+            None => lengths.filter(|&bits| Some(bits) < lanebench_ops::cpu::sve_bits()).collect(),
+            Some((model, _)) => {
+                lengths.take(3).filter(|&bits| bits as u64 != model.cpu().vector_bytes * 8).collect()
+            }
+        }
+    }
+
+    /// The names of the baselines and of our kernels, each in order of preference. Those in `named` come first.
+    pub fn rivals(&self, registry: &Registry, named: &[String]) -> Result<[Vec<String>; 2], String> {
+        let own = Inventory::of(registry);
+        let inventory = self.model().map_or(&own, |(_, inventory)| inventory);
+        let default = inventory.select(&[])?;
+        let named = if named.is_empty() { Vec::new() } else { inventory.select(named)? };
+        let reference = registry
+            .solutions
+            .iter()
+            .map(|solution| solution.info())
+            .filter(|info| info.role == Role::Reference);
+        let names = |solutions: &[&Offered], is_kernel: bool| {
+            Vec::from_iter(
+                solutions
+                    .iter()
+                    .filter(|solution| solution.is_kernel == is_kernel)
+                    .map(|solution| solution.name.clone()),
+            )
+        };
+        let baselines =
+            [names(&named, false), names(&default, false), reference.map(|info| info.name).collect()]
+                .concat();
+        // The widest instruction set is listed last.
+        let kernels = [names(&default, true), names(&named, true)].concat().into_iter().rev().collect();
+        Ok([baselines, kernels].map(|names: Vec<String>| {
+            names
+                .iter()
+                .enumerate()
+                .filter(|(index, name)| !names[..*index].contains(name))
+                .map(|(_, name)| name.clone())
+                .collect()
+        }))
+    }
+}

@@ -1,0 +1,184 @@
+//! A compiled candidate as a solution. Only a worker runs this code: loading a library runs its initialisers.
+
+mod call;
+pub(crate) mod limits;
+mod trampoline;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use lanebench_ops::*;
+use lanebench_run::Registry;
+use libloading::Library;
+use serde::{Deserialize, Serialize};
+
+use self::call::Call;
+use crate::convention::{Convention, Entry};
+
+/// Holds a [`Loadable`], as JSON, in a candidate's worker.
+pub(crate) const CANDIDATE_VARIABLE: &str = "LANEBENCH_CANDIDATE";
+
+/// Why a candidate with one entry is not timed under `steady`.
+pub(crate) const NO_PREPARE: &str = "it exports no prepare and release entries";
+
+/// In a candidate's worker, adds the candidate to `registry`. Anywhere else, does nothing.
+pub fn with_candidate(mut registry: Registry) -> Registry {
+    let loadable =
+        std::env::var(CANDIDATE_VARIABLE).ok().and_then(|text| serde_json::from_str::<Loadable>(&text).ok());
+    registry.solutions.splice(0..0, loadable.map(|loadable| Box::new(loadable) as Box<dyn Solution>));
+    registry
+}
+
+/// What a worker needs to know about a candidate.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Loadable {
+    pub name: String,
+    pub library: PathBuf,
+    pub entry: Entry,
+    pub isa_features: Vec<String>,
+    pub allow_inexact: bool,
+    pub memory_bytes: u64,
+}
+
+type Function = unsafe extern "C" fn();
+
+impl Loadable {
+    /// The function `<entry><suffix>`, if the library exports it.
+    fn function(&self, suffix: &str) -> Result<Option<Function>, KernelError> {
+        static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
+        let load = || {
+            limits::confine(self.memory_bytes)
+                .map_err(|error| format!("its worker could not be confined: {error}"))?;
+            // SAFETY: a candidate is trusted to be a kernel, and what it breaks is this worker.
+            unsafe { Library::new(&self.library) }
+                .map_err(|error| format!("its library does not load: {error:?}"))
+        };
+        let library = LIBRARY.get_or_init(load).as_ref().map_err(|message| KernelError(message.clone()))?;
+        // SAFETY: the symbol is used only as a function's address, and the library is never unloaded.
+        Ok(unsafe { library.get::<Function>(format!("{}{suffix}", self.entry.symbol).as_bytes()) }
+            .ok()
+            .map(|symbol| *symbol))
+    }
+
+    fn functions(&self) -> Result<Functions, KernelError> {
+        let missing = || {
+            KernelError(format!("it exports no `{}`; is that function `extern \"C\"`?", self.entry.symbol))
+        };
+        let run = self.function("")?.ok_or_else(missing)?;
+        // Only our own adapter may work off the clock.
+        let load = self.function("_load")?.filter(|_| self.entry.convention == Convention::Ncnn);
+        match (self.function("_prepare")?, self.function("_release")?) {
+            (Some(_), None) | (None, Some(_)) => {
+                Err(KernelError("it exports only one of its prepare and release entries".into()))
+            }
+            (prepare, release) => Ok(Functions { run, load, prepare: prepare.zip(release) }),
+        }
+    }
+}
+
+impl Solution for Loadable {
+    fn info(&self) -> Info {
+        Info::new(&self.name, Role::Kernel)
+    }
+
+    fn available(&self) -> Result<(), Unsupported> {
+        cpu::require(&Vec::from_iter(self.isa_features.iter().map(String::as_str)))
+    }
+
+    fn bind(&self, problem: &Problem, protocol: Protocol) -> Result<Box<dyn Kernel>, Unsupported> {
+        let (call, functions) = (Call::new(self.entry.convention, problem)?, self.functions());
+        if protocol == Protocol::Steady
+            && !functions.as_ref().is_ok_and(|functions| functions.prepare.is_some())
+        {
+            return Err(Unsupported(NO_PREPARE.into()));
+        }
+        let bound = self.allow_inexact.then(|| Bound {
+            reason: "allowed to miss the exact pass".into(),
+            tolerance: problem.contract().tolerance(problem.case.outputs[0].dtype),
+        });
+        let meta = &problem.case.definition.loop_meta;
+        let (slack, is_in_place, convention) = (meta.array_pad, meta.output_inplace, self.entry.convention);
+        Ok(Box::new(Loaded { call, functions, convention, bound, slack, is_in_place, is_prepared: false }))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Functions {
+    run: Function,
+    load: Option<Function>,
+    /// With the function that releases what it prepared.
+    prepare: Option<(Function, Function)>,
+}
+
+struct Loaded {
+    call: Call,
+    /// A library that cannot be used has failed, and is not merely unsupported, so the first call says so.
+    functions: Result<Functions, KernelError>,
+    convention: Convention,
+    bound: Option<Bound>,
+    slack: usize,
+    is_in_place: bool,
+    is_prepared: bool,
+}
+
+impl Loaded {
+    /// Returns the function's status.
+    fn enter(&mut self, function: Function) -> Result<i32, KernelError> {
+        // SAFETY: the frame holds the arguments of the candidate's convention. If it misuses them, guards end this worker.
+        let status = unsafe { self.call.frame.call(function) };
+        if limits::has_started_a_thread() {
+            return Err(KernelError("it started a second thread, and a kernel has only one".into()));
+        }
+        status.map_err(|register| {
+            KernelError(format!(
+                "it broke the calling convention: it changed {register}, which belongs to its caller"
+            ))
+        })
+    }
+
+    fn invoke(
+        &mut self,
+        function: Function,
+        inputs: &Inputs,
+        outputs: Option<&mut Outputs>,
+    ) -> Result<(), KernelError> {
+        self.call.point_at(inputs, outputs);
+        match self.enter(function)? {
+            0 => Ok(()),
+            status => Err(KernelError(format!("its entry returned {status}"))),
+        }
+    }
+}
+
+impl Kernel for Loaded {
+    fn algorithm(&self) -> String {
+        format!("{} contract", serde_json::json!(self.convention).as_str().unwrap_or_default())
+    }
+
+    fn bound(&self) -> Option<Bound> {
+        self.bound.clone()
+    }
+
+    fn slack_elements(&self) -> usize {
+        self.slack
+    }
+
+    fn load(&mut self, weights: &Inputs) -> Result<(), KernelError> {
+        self.functions.clone()?.load.map_or(Ok(()), |load| self.invoke(load, weights, None))
+    }
+
+    fn prepare(&mut self, weights: &Inputs) -> Result<(), KernelError> {
+        let Some((prepare, release)) = self.functions.clone()?.prepare else { return Ok(()) };
+        if std::mem::replace(&mut self.is_prepared, true) {
+            self.enter(release)?;
+        }
+        self.invoke(prepare, weights, None)
+    }
+
+    fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
+        if self.is_in_place {
+            outputs.0[0].copy_from_slice(inputs.0[0]);
+        }
+        self.invoke(self.functions.clone()?.run, inputs, Some(outputs))
+    }
+}

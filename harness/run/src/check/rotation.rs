@@ -1,0 +1,206 @@
+//! Timing that a kernel cannot win by remembering: every call gets data that it has never seen, and every
+//! output is checked.
+
+use std::time::{Duration, Instant};
+
+use lanebench_ops::{Pass, Problem, Protocol, Slot, Tensors};
+use lanebench_session::statistics::median;
+
+use super::oracle::{Expected, Run};
+use super::{Checker, Status, Verdict, wrong};
+use crate::worker::Placement;
+use crate::{Failure, Worker};
+
+/// A solution that is timed beside others.
+pub struct Contestant {
+    /// Its name.
+    pub solution: String,
+    /// Its verdict, which timing can overturn.
+    pub verdict: Verdict,
+    /// The seconds per call of each round. Empty unless the verdict is a pass.
+    pub seconds: Vec<f64>,
+    /// The seconds per call of the round before those, which is not counted.
+    pub warm_up_seconds: Option<f64>,
+    /// Whether its outputs may stand in for the reference's, which take far longer to compute.
+    pub is_trusted: bool,
+    worker: Worker,
+    /// Rounds in which this process saw the calls take much longer than the worker reported.
+    disputed_rounds: usize,
+}
+
+/// How many rounds to time.
+#[derive(Clone, Copy, Debug)]
+pub struct Rounds {
+    /// Always this many, however slow the calls are.
+    pub least: u32,
+    /// At most this many.
+    pub most: u32,
+    /// Between the two, no round starts after this long.
+    pub budget: Duration,
+}
+
+impl Rounds {
+    /// Calls in a round, each with its own inputs. It depends only on the problem, so a kernel cannot sway it.
+    pub fn calls(problem: &Problem) -> usize {
+        const WORK: u64 = 40_000_000;
+        const BYTES: u64 = 512 << 10;
+        (WORK / problem.flops().max(1)).min(BYTES / problem.case.bytes().max(1)).clamp(2, 32) as usize
+    }
+}
+
+impl Checker<'_> {
+    /// Runs all three passes, and keeps the worker for [`Checker::rotate`].
+    pub fn admit(&self, mut worker: Worker, solution: &str, protocol: Protocol) -> Contestant {
+        let verdict = self.verify(&mut worker, solution, protocol);
+        Contestant {
+            solution: solution.into(),
+            verdict,
+            seconds: Vec::new(),
+            warm_up_seconds: None,
+            is_trusted: false,
+            worker,
+            disputed_rounds: 0,
+        }
+    }
+
+    /// Times the contestants that have passed, in paired rounds on the same fresh data, until only trusted ones are left.
+    pub fn rotate(&self, contestants: &mut [Contestant], protocol: Protocol, rounds: Rounds) {
+        let (calls, start) = (Rounds::calls(self.problem), Instant::now());
+        for contestant in contestants.iter_mut() {
+            self.attempt(contestant, protocol, |contestant| contestant.worker.place(Placement::Start, calls));
+        }
+        // Round 0 takes the page faults of the new buffers, and is checked but not counted.
+        for round in 0..=rounds.most {
+            let is_needed = contestants
+                .iter()
+                .any(|contestant| !contestant.is_trusted && contestant.verdict.status.passed());
+            if !is_needed || round > rounds.least && start.elapsed() > rounds.budget {
+                break;
+            }
+            self.play(contestants, protocol, round, calls);
+        }
+        for contestant in contestants {
+            contestant.warm_up_seconds =
+                (!contestant.seconds.is_empty()).then(|| contestant.seconds.remove(0));
+            self.attempt(contestant, protocol, |contestant| self.audit(contestant));
+        }
+    }
+
+    fn play(&self, contestants: &mut [Contestant], protocol: Protocol, round: u32, calls: usize) {
+        // The high half of a seed is the oracle's, for the draws that it repeats.
+        let seed = self.seed.wrapping_add(u64::from(round + 1) << 48);
+        let mut data = RoundData { problem: self.problem, seed, inputs: self.problem.fill(Pass::Real, seed) };
+        let mut outputs = vec![None; contestants.len()];
+        for turn in 0..contestants.len() {
+            let index = (turn + round as usize) % contestants.len();
+            outputs[index] = self.attempt(&mut contestants[index], protocol, |contestant| {
+                self.time(contestant, protocol, &mut data, calls)
+            });
+        }
+
+        let witness = contestants
+            .iter()
+            .position(|contestant| contestant.is_trusted && contestant.verdict.status == Status::Exact);
+        let witnessed = witness.and_then(|witness| outputs[witness].take());
+        let poison = self.poison(Run::Real);
+        for set in 0..calls {
+            let quick = witnessed
+                .as_ref()
+                .map(|sets| Expected::Values(sets[set].0.iter().map(|output| output.to_f64()).collect()));
+            let mut precise = None;
+            for (contestant, sets) in contestants.iter_mut().zip(&outputs) {
+                let Some(sets) = sets else { continue };
+                self.attempt(contestant, protocol, |contestant| {
+                    let judge = |expected: &Expected| {
+                        self.judge_against(expected, &sets[set], poison, contestant.verdict.bound.as_ref())
+                    };
+                    // Only the reference can convict.
+                    if quick.as_ref().is_some_and(|quick| judge(quick).is_ok()) {
+                        return Ok(());
+                    }
+                    judge(precise.get_or_insert_with(|| self.oracle.solve(Pass::Real, data.of_set(set))))
+                        .map(drop)
+                        .map_err(wrong)
+                });
+            }
+        }
+    }
+
+    /// Weights are prepared before the activations arrive, so that no work on those can leave the timed calls.
+    fn time(
+        &self,
+        contestant: &mut Contestant,
+        protocol: Protocol,
+        data: &mut RoundData,
+        calls: usize,
+    ) -> Result<Vec<Tensors>, Failure> {
+        let (worker, weights) = (&mut contestant.worker, self.problem.contract().weights());
+        let activations =
+            Vec::from_iter((0..data.inputs.0.len()).map(Slot).filter(|slot| !weights.contains(slot)));
+        worker.write(0, &data.inputs, &activations)?;
+        worker.load(protocol == Protocol::Steady)?;
+        (0..calls).try_for_each(|set| worker.write(set, data.of_set(set), &weights))?;
+        worker.poison(self.poison(Run::Real))?;
+
+        const EXCHANGE: Duration = Duration::from_micros(500);
+        let (reported, seen) = worker.time_watched(calls as u64)?;
+        contestant.disputed_rounds += usize::from(seen > reported.mul_f64(1.25) + EXCHANGE);
+        contestant.seconds.push(reported.as_secs_f64() / calls as f64);
+        (0..calls).map(|set| worker.read(set)).collect()
+    }
+
+    /// Refuses times that cannot be true.
+    fn audit(&self, contestant: &Contestant) -> Result<(), Failure> {
+        /// Far above any core: 64 f32 operations a cycle at 6 GHz, with a tenfold gain from Winograd or the like.
+        const PEAK_F32_FLOPS: f64 = 4e12;
+        let Some(seconds) = median(contestant.seconds.iter().copied()).filter(|_| !contestant.is_trusted)
+        else {
+            return Ok(());
+        };
+        let narrowest = self.problem.case.inputs.iter().map(|input| input.dtype.bytes()).min().unwrap_or(4);
+        let floor = self.problem.flops() as f64 / PEAK_F32_FLOPS * narrowest as f64 / 4.0;
+        if seconds < floor {
+            return Err(wrong(format!(
+                "reported {seconds:.1e} s a call, but no core could take under {floor:.1e} s"
+            )));
+        }
+        if 2 * contestant.disputed_rounds > contestant.seconds.len() + 1 {
+            return Err(wrong(
+                "reported less time than its parent saw it use: it has tampered with the clock".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Takes a step with a contestant that is still passing. If it fails, the verdict is overturned and the times go.
+    fn attempt<T>(
+        &self,
+        contestant: &mut Contestant,
+        protocol: Protocol,
+        step: impl FnOnce(&mut Contestant) -> Result<T, Failure>,
+    ) -> Option<T> {
+        if !contestant.verdict.status.passed() {
+            return None;
+        }
+        let overturn = |failure, contestant: &mut Contestant| {
+            (contestant.verdict.status, contestant.verdict.error) = (Status::of(&failure), Some(failure));
+            self.add_context(&mut contestant.verdict, &contestant.solution, protocol, "the timed calls");
+            contestant.seconds.clear();
+        };
+        step(contestant).map_err(|failure| overturn(failure, contestant)).ok()
+    }
+}
+
+/// One round's weights, with the activations of whichever set was last asked for.
+struct RoundData<'a> {
+    problem: &'a Problem,
+    seed: u64,
+    inputs: Tensors,
+}
+
+impl RoundData<'_> {
+    fn of_set(&mut self, set: usize) -> &Tensors {
+        self.problem.refill(Pass::Real, self.seed, set as u32, &mut self.inputs);
+        &self.inputs
+    }
+}
