@@ -16,6 +16,9 @@ use crate::{Error, Result};
 const COMPILER_VARIABLES: [&str; 7] =
     ["RUSTFLAGS", "CFLAGS", "CXXFLAGS", "CC_", "CXX_", "CARGO_PROFILE_RELEASE", "CARGO_TARGET_AARCH64"];
 
+/// No modelled call runs these crates, and optimising them would take most of the build.
+const UNMODELLED_PACKAGES: [&str; 5] = ["catalog", "cli", "eval", "model", "session"];
+
 /// The checkout that holds the current directory, or else the one that this executable was built from.
 pub fn find_project() -> Result<PathBuf> {
     let (here, source) = (std::env::current_dir().unwrap_or_default(), Path::new(env!("CARGO_MANIFEST_DIR")));
@@ -64,6 +67,9 @@ impl Build {
         cargo.args(["build", "--release", "--target", TARGET, "--bin", "lanebench"]);
         cargo.args(["--message-format", "json-render-diagnostics", "--config"]);
         cargo.arg(format!("target.{TARGET}.linker='{}'", gcc.program));
+        for package in UNMODELLED_PACKAGES {
+            cargo.arg("--config").arg(format!("profile.release.package.lanebench-{package}.opt-level=0"));
+        }
         configure(&mut cargo);
         let output = cargo.output().map_err(|error| Error::tool("cargo", error.to_string()))?;
         let messages = String::from_utf8_lossy(&output.stdout);
