@@ -1,6 +1,6 @@
 //! Cross-builds the executable whose solutions are modelled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,15 +9,12 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use crate::cache::digest;
-use crate::tools::{TARGET, Tool};
+use crate::tools::{TARGET, Tool, run};
 use crate::{Error, Result};
 
 /// Variables that change what the compilers make of the same source.
 const COMPILER_VARIABLES: [&str; 7] =
     ["RUSTFLAGS", "CFLAGS", "CXXFLAGS", "CC_", "CXX_", "CARGO_PROFILE_RELEASE", "CARGO_TARGET_AARCH64"];
-
-/// No modelled call runs these crates, and optimising them would take most of the build.
-const UNMODELLED_PACKAGES: [&str; 5] = ["catalog", "cli", "eval", "model", "session"];
 
 /// The checkout that holds the current directory, or else the one that this executable was built from.
 pub fn find_project() -> Result<PathBuf> {
@@ -57,6 +54,22 @@ struct Target {
     name: String,
 }
 
+/// The crates that no modelled call runs, and whose optimisation would take most of the build:
+/// all but the worker's, those under `solutions/`, and whatever the latter use.
+fn unmodelled_packages(project: &Path) -> Result<BTreeSet<String>> {
+    let tree = |roots: &[&str]| {
+        let mut cargo = Command::new("cargo");
+        cargo.args(["tree", "--target", TARGET, "--edges", "normal,no-proc-macro", "--prefix", "none"]);
+        run(cargo.current_dir(project).args(roots.iter().flat_map(|root| ["--package", root])), "")
+    };
+    let name = |line: &str| line.split(' ').next().unwrap_or_default().to_owned();
+    let all = tree(&["lanebench"])?;
+    let solutions = Vec::from_iter(all.lines().filter(|line| line.contains("/solutions/")).map(name));
+    let used = tree(&Vec::from_iter(solutions.iter().map(String::as_str)))?;
+    let modelled = BTreeSet::from_iter(used.lines().chain(["lanebench-run"]).map(name));
+    Ok(all.lines().map(name).filter(|package| !modelled.contains(package)).collect())
+}
+
 impl Build {
     /// Builds the `lanebench` of the project in `project`, optimised. Cargo reports on stderr.
     /// `configure` may add to its command line and environment: a target folder, say.
@@ -67,8 +80,8 @@ impl Build {
         cargo.args(["build", "--release", "--target", TARGET, "--bin", "lanebench"]);
         cargo.args(["--message-format", "json-render-diagnostics", "--config"]);
         cargo.arg(format!("target.{TARGET}.linker='{}'", gcc.program));
-        for package in UNMODELLED_PACKAGES {
-            cargo.arg("--config").arg(format!("profile.release.package.lanebench-{package}.opt-level=0"));
+        for package in unmodelled_packages(project)? {
+            cargo.arg("--config").arg(format!("profile.release.package.'{package}'.opt-level=0"));
         }
         configure(&mut cargo);
         let output = cargo.output().map_err(|error| Error::tool("cargo", error.to_string()))?;
