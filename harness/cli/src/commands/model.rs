@@ -70,7 +70,7 @@ impl Estimate {
                 .with_context(|| format!("session {} timed none of these rows", measured.session_id))?;
             say(agreement.to_string())?;
         }
-        eprintln!("saved session {}", session.session_id);
+        bench::announce(&session, &store);
         Ok(output::exit_code(session.status == SessionStatus::Completed))
     }
 
