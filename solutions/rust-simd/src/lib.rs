@@ -5,12 +5,17 @@
 //! through such a table, so each driver is written and compiled once.
 
 pub mod conv;
+mod deconv;
+mod depthwise;
 pub mod epilogue;
 pub mod gemm;
 pub mod isa;
 pub mod kernels;
+mod matmul;
+mod pool;
 pub mod scratch;
 mod solution;
+pub mod stencil;
 
 use lanebench_ops::Solution;
 pub use solution::{ALGORITHM_VARIABLE, Simd};

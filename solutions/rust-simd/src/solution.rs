@@ -6,6 +6,7 @@ use lanebench_ops::{
 
 use crate::conv::{Convolution, Plan};
 use crate::isa::Isa;
+use crate::{deconv, depthwise, matmul, pool};
 
 /// The environment variable that forces one [`crate::conv::Algorithm`].
 pub const ALGORITHM_VARIABLE: &str = "LANEBENCH_ALGORITHM";
@@ -27,12 +28,17 @@ impl Solution for Simd {
     fn bind(&self, problem: &Problem, protocol: Protocol) -> Result<Box<dyn Kernel>, Unsupported> {
         let target = self.0.target()?;
         match &problem.op {
+            Op::Conv(op) if depthwise::suits(&op.shape) => depthwise::bind(&target, op),
+            Op::Conv(op) if op.shape.is_gemm() => Ok(matmul::bind_single_pixels(&target, op)),
             Op::Conv(op) => {
                 let forced = std::env::var(ALGORITHM_VARIABLE).ok().filter(|name| !name.is_empty());
                 let forced = forced.map(|name| name.parse()).transpose()?;
                 let plan = Plan::best(&target, &op.shape, protocol, forced)?;
                 Ok(Box::new(BoundConv { op: op.clone(), convolution: Convolution::new(plan, op.activation) }))
             }
+            Op::Deconv(op) => deconv::bind(&target, op, protocol),
+            Op::Gemm(op) => Ok(matmul::bind(&target, op, protocol)),
+            Op::Pool(op) => pool::bind(&target, op),
             _ => Err(Unsupported(format!("has no kernel for `{}`", problem.case.definition.op_type))),
         }
     }

@@ -9,15 +9,21 @@ mod core;
 pub mod neon;
 #[cfg(target_arch = "aarch64")]
 pub mod sve;
+#[cfg(target_arch = "aarch64")]
+mod sve_dot;
+#[cfg(target_arch = "aarch64")]
+mod sve_stencil;
 
 use std::ops::Deref;
 
-use lanebench_ops::{Unsupported, cpu};
+use lanebench_ops::{Activation, Unsupported, cpu};
 
 pub use self::core::{Core, Work};
-use crate::kernels::activation::{self, ActivateFn};
-use crate::kernels::lanes::Lanes;
+use crate::kernels::activation::{self, ActivateFn, Strided};
+use crate::kernels::dot::{self, DotTiles};
 use crate::kernels::moves::{self, MoveFn};
+use crate::kernels::shuffles::Shuffles;
+use crate::kernels::stencil::{self, Form};
 use crate::kernels::tile::Tiles;
 use crate::kernels::transform::{self, Transform, TransformFn};
 use crate::kernels::transpose::{self, GatherFn, ScatterFn};
@@ -53,13 +59,17 @@ pub struct Isa {
     pub make_moves: MoveFn,
     /// Activations in place.
     pub activate: ActivateFn,
+    /// Depthwise convolution and pooling, over vectors as long as the matrix kernel's.
+    pub stencils: &'static [Form],
+    /// Dot products of rows.
+    pub dots: DotTiles,
     /// What cost rules assume of a core whose vectors have this many lanes.
     pub core: fn(usize) -> Core,
 }
 
 impl Isa {
     /// A table whose other kernels are the portable ones over `L`.
-    pub const fn portable<L: Lanes>(
+    pub const fn portable<L: Shuffles>(
         name: &'static str,
         features: &'static [&'static str],
         tiles: Tiles,
@@ -74,6 +84,8 @@ impl Isa {
             scatter: transpose::scatter::<L>,
             make_moves: moves::make::<L>,
             activate: activation::activate::<L>,
+            stencils: &const { stencil::forms::<stencil::Portable<L>>() },
+            dots: DotTiles::of::<dot::Portable<L>>(),
             core,
         }
     }
@@ -104,6 +116,13 @@ impl Target {
     /// Columns in the widest tile.
     pub fn panel(&self) -> usize {
         self.lanes * self.tiles.vectors
+    }
+
+    /// Applies an activation to `values`.
+    pub fn activate_slice(&self, activation: Activation, values: &mut [f32]) {
+        let values = Strided { start: values.as_mut_ptr(), length: values.len(), runs: 1, step: 0 };
+        // SAFETY: a target proves its instruction set, and the values are a slice.
+        unsafe { (self.activate)(activation, values) };
     }
 
     /// What cost rules assume of the core.

@@ -3,8 +3,11 @@
 //! Offsets and steps count elements, not bytes, and no pointer needs more than element alignment.
 
 pub mod activation;
+pub mod dot;
 pub mod lanes;
 pub mod moves;
+pub mod shuffles;
+pub mod stencil;
 pub mod tile;
 pub mod transform;
 pub mod transpose;

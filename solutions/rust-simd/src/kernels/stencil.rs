@@ -1,0 +1,362 @@
+//! The kernel of depthwise convolution and pooling: a window that slides over each plane where it lies.
+//!
+//! A tile is up to eight output rows of one vector. It takes the window a [`Column`] at a time, so that each
+//! input vector is loaded once for all the rows that it reaches, and only one column of weights is in
+//! registers. Padding is never stored: rows of it are skipped, and lanes of it are masked.
+
+use std::marker::PhantomData;
+
+use super::lanes::{Lanes, MAX_LANES};
+use super::shuffles::Shuffles;
+
+/// The heights that a tile may have, largest first.
+pub const HEIGHTS: [usize; 5] = [8, 7, 4, 2, 1];
+
+/// The value of `STRIDE_X` that stands for [`Grid::stride`], whatever it is.
+pub const ANY_STRIDE: usize = 0;
+
+/// One column of the window, as one strip of the output sees it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Column {
+    /// The lanes that lie inside the image, as an SVE predicate.
+    pub predicate: [u8; 32],
+    /// Where lane 0 reads, from the strip's start in the input.
+    pub offset: i32,
+    /// The column's index in the window.
+    pub tap: u32,
+    /// The same lanes, a bit each; all ones if none that is stored lies outside.
+    pub bits: u16,
+}
+
+/// One vector's width of each output row.
+#[derive(Clone, Copy, Debug)]
+pub struct Strip {
+    /// Its first output column.
+    pub output: usize,
+    /// Its share of [`Grid::columns`]: the first, and one past the last.
+    pub columns: [usize; 2],
+}
+
+/// What all the tiles of a plane share.
+#[derive(Debug)]
+pub struct Grid {
+    /// Strips that cover each output row. The last may overlap its neighbour.
+    pub strips: Vec<Strip>,
+    /// The columns of the window that reach the image, for each kind of strip.
+    pub columns: Vec<Column>,
+    /// The lanes that each strip stores: all of them, unless a row is shorter.
+    pub width: usize,
+    /// The distance in the input between lanes.
+    pub stride: usize,
+    /// The distance between the input rows that a tile reads.
+    pub row_step: usize,
+    /// The distance in the input between passes.
+    pub pass_step: usize,
+    /// The distance between output rows.
+    pub output_step: usize,
+    /// The distance between rows of weights.
+    pub window_width: usize,
+}
+
+/// Output rows that one tile computes, in each strip.
+#[derive(Clone, Copy, Debug)]
+pub struct Band {
+    /// The offset of its first input row, which may be above the plane.
+    pub input: isize,
+    /// The offset of its first output row.
+    pub output: usize,
+    /// The offset of its first row of weights.
+    pub weights: usize,
+    /// Rows of the window that a kernel with `TAPS == 1` takes one after another; otherwise 1.
+    pub passes: usize,
+    /// Its input rows that lie above the plane, and below it: at most `TAPS / 2` each.
+    pub outside: [usize; 2],
+}
+
+/// Consecutive planes.
+#[derive(Clone, Copy)]
+pub struct Planes {
+    /// The first input plane.
+    pub input: *const f32,
+    /// The first output plane.
+    pub output: *mut f32,
+    /// The first plane's weights. A maximum reads none.
+    pub weights: *const f32,
+    /// The value from which the first plane's outputs start: a bias, zero or minus infinity.
+    pub start: *const f32,
+    /// The distance between planes, for each of those four in turn.
+    pub steps: [usize; 4],
+    /// The number of planes.
+    pub count: usize,
+    /// Limits on the outputs.
+    pub bounds: Option<[f32; 2]>,
+}
+
+/// One band of one strip of one plane.
+pub struct Tile<'a> {
+    /// The plane's geometry.
+    pub grid: &'a Grid,
+    /// The band.
+    pub band: &'a Band,
+    /// The strip's columns.
+    pub columns: &'a [Column],
+    /// The band's first input row, at the strip's start.
+    pub input: *const f32,
+    /// The first output.
+    pub output: *mut f32,
+    /// The band's first row of weights.
+    pub weights: *const f32,
+    /// The value from which outputs start.
+    pub start: *const f32,
+    /// Limits on the outputs.
+    pub bounds: Option<[f32; 2]>,
+}
+
+/// A stencil kernel, for every shape of tile.
+pub trait StencilKernel {
+    /// The vector type whose instruction set the loops around the tile are compiled for.
+    type Lanes: Lanes;
+
+    /// Computes `ROWS` output rows, as weighted sums or as maxima. Output row `r` takes tap `t` of each column
+    /// from input row `r * STRIDE_Y + t`.
+    ///
+    /// # Safety
+    /// The CPU must have the kernel's instruction set, and the tile's weights and outputs must be valid. In each
+    /// input row that is not skipped, so must `STRIDE_X` whole vectors from each column's offset, masked or
+    /// not; with [`ANY_STRIDE`], only the lanes inside the image.
+    unsafe fn tile<
+        const MAX: bool,
+        const TAPS: usize,
+        const STRIDE_Y: usize,
+        const STRIDE_X: usize,
+        const ROWS: usize,
+    >(
+        tile: &Tile,
+    );
+}
+
+/// Computes one band of each plane.
+pub type BandFn = unsafe fn(&Grid, &Band, &Planes);
+
+/// The kernels for one shape of window.
+#[derive(Clone, Copy)]
+pub struct Form {
+    /// Whether they take the maximum.
+    pub max: bool,
+    /// `TAPS`: the window's height, or 1 for kernels that take any window a row at a time.
+    pub taps: usize,
+    /// `STRIDE_X`, which is also the vertical stride unless `taps` is 1.
+    pub stride: usize,
+    /// A kernel for each of [`HEIGHTS`].
+    pub bands: [BandFn; HEIGHTS.len()],
+}
+
+/// Every form of `K`. The first that fits a window is the fastest.
+pub const fn forms<K: StencilKernel>() -> [Form; 15] {
+    [
+        form::<K, false, 2, 1, 1>(),
+        form::<K, false, 3, 1, 1>(),
+        form::<K, false, 3, 2, 2>(),
+        form::<K, false, 5, 1, 1>(),
+        form::<K, false, 5, 2, 2>(),
+        form::<K, false, 7, 1, 1>(),
+        form::<K, false, 1, 1, 1>(),
+        form::<K, false, 1, 1, 2>(),
+        form::<K, false, 1, 1, ANY_STRIDE>(),
+        form::<K, true, 3, 1, 1>(),
+        form::<K, true, 3, 2, 2>(),
+        form::<K, true, 5, 1, 1>(),
+        form::<K, true, 1, 1, 1>(),
+        form::<K, true, 1, 1, 2>(),
+        form::<K, true, 1, 1, ANY_STRIDE>(),
+    ]
+}
+
+const fn form<K: StencilKernel, const MAX: bool, const TAPS: usize, const Y: usize, const X: usize>() -> Form
+{
+    let bands = [
+        band::<K, MAX, TAPS, Y, X, { HEIGHTS[0] }>,
+        band::<K, MAX, TAPS, Y, X, { HEIGHTS[1] }>,
+        band::<K, MAX, TAPS, Y, X, { HEIGHTS[2] }>,
+        band::<K, MAX, TAPS, Y, X, { HEIGHTS[3] }>,
+        band::<K, MAX, TAPS, Y, X, { HEIGHTS[4] }>,
+    ];
+    Form { max: MAX, taps: TAPS, stride: X, bands }
+}
+
+unsafe fn band<
+    K: StencilKernel,
+    const MAX: bool,
+    const TAPS: usize,
+    const Y: usize,
+    const X: usize,
+    const ROWS: usize,
+>(
+    grid: &Grid,
+    band: &Band,
+    planes: &Planes,
+) {
+    // SAFETY: the caller vouches for the CPU and the planes, and the grid's strips index its own columns.
+    unsafe {
+        K::Lanes::enabled(
+            #[inline(always)]
+            || {
+                let Planes { input, output, weights, mut start, steps, count, bounds } = *planes;
+                let (mut input, mut output) = (input.wrapping_offset(band.input), output.add(band.output));
+                let mut weights = weights.wrapping_add(band.weights);
+                let stride = if X == ANY_STRIDE { grid.stride } else { X };
+                for _ in 0..count {
+                    for strip in &grid.strips {
+                        K::tile::<MAX, TAPS, Y, X, ROWS>(&Tile {
+                            grid,
+                            band,
+                            columns: grid.columns.get_unchecked(strip.columns[0]..strip.columns[1]),
+                            input: input.wrapping_add(strip.output * stride),
+                            output: output.add(strip.output),
+                            weights,
+                            start,
+                            bounds,
+                        });
+                    }
+                    (input, output) = (input.wrapping_add(steps[0]), output.wrapping_add(steps[1]));
+                    (weights, start) = (weights.wrapping_add(steps[2]), start.wrapping_add(steps[3]));
+                }
+            },
+        );
+    }
+}
+
+/// The stencil kernel over any vector type.
+pub struct Portable<L>(PhantomData<L>);
+
+impl<L: Shuffles> StencilKernel for Portable<L> {
+    type Lanes = L;
+
+    #[inline(always)]
+    unsafe fn tile<const MAX: bool, const TAPS: usize, const Y: usize, const X: usize, const ROWS: usize>(
+        tile: &Tile,
+    ) {
+        let grid = tile.grid;
+        // SAFETY: the caller vouches for the CPU, and for each element that is touched.
+        unsafe {
+            let mut results = [L::splat(*tile.start); ROWS];
+            let (mut input, mut weights) = (tile.input, tile.weights);
+            for _ in 0..if TAPS == 1 { tile.band.passes } else { 1 } {
+                for column in tile.columns {
+                    let from = (
+                        input.wrapping_offset(column.offset as isize),
+                        weights.wrapping_add(column.tap as usize),
+                    );
+                    if L::MASKS_ARE_FREE || X == ANY_STRIDE || column.bits != u16::MAX {
+                        fold_column::<L, MAX, TAPS, Y, X, ROWS, true>(tile, column.bits, from, &mut results);
+                    } else {
+                        fold_column::<L, MAX, TAPS, Y, X, ROWS, false>(tile, column.bits, from, &mut results);
+                    }
+                }
+                (input, weights) =
+                    (input.wrapping_add(grid.pass_step), weights.wrapping_add(grid.window_width));
+            }
+            if let Some(bounds) = tile.bounds.filter(|_| !MAX) {
+                for result in &mut results {
+                    *result = result.clamp(bounds);
+                }
+            }
+            if grid.width == L::COUNT {
+                for (row, result) in results.into_iter().enumerate() {
+                    result.store(tile.output.add(row * grid.output_step));
+                }
+            } else {
+                for (row, result) in results.into_iter().enumerate() {
+                    result.store_first(tile.output.add(row * grid.output_step), grid.width);
+                }
+            }
+        }
+    }
+}
+
+/// Folds one column of the window into a tile's results.
+#[inline(always)]
+#[allow(unused_assignments, reason = "the last row steps too")]
+unsafe fn fold_column<
+    L: Shuffles,
+    const MAX: bool,
+    const TAPS: usize,
+    const Y: usize,
+    const X: usize,
+    const ROWS: usize,
+    const MASKED: bool,
+>(
+    tile: &Tile,
+    bits: u16,
+    (mut input, weights): (*const f32, *const f32),
+    results: &mut [L; ROWS],
+) {
+    let (grid, [above, below]) = (tile.grid, tile.band.outside);
+    // SAFETY: the caller vouches for the CPU, the weights and each row that is not skipped.
+    unsafe {
+        let (mask, padding) = (L::mask(bits), L::splat(if MAX { f32::NEG_INFINITY } else { 0.0 }));
+        let mut factors = [L::factor(tile.start); TAPS];
+        if !MAX {
+            for (tap, factor) in factors.iter_mut().enumerate() {
+                *factor = L::factor(weights.add(tap * grid.window_width));
+            }
+        }
+        // Written out, since the compiler would not unroll so long a loop, and the results must stay in registers.
+        macro_rules! input_rows {
+            ($($row:literal)*) => {$(
+                if const { $row < (ROWS - 1) * Y + TAPS } {
+                    let from_last = ((ROWS - 1) * Y + TAPS - 1).wrapping_sub($row);
+                    if ($row >= TAPS / 2 || $row >= above) && (from_last >= TAPS / 2 || from_last >= below) {
+                        let values = load::<L, X>(input, grid.stride, bits);
+                        let values = if MASKED { values.or_else(mask, padding) } else { values };
+                        fold_row::<L, MAX, TAPS, Y, ROWS>($row, values, &factors, results);
+                    }
+                    input = input.wrapping_add(grid.row_step);
+                }
+            )*};
+        }
+        const { assert!((ROWS - 1) * Y + TAPS <= 19) };
+        input_rows!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18);
+    }
+}
+
+/// Folds an input row into each result that it reaches.
+#[inline(always)]
+unsafe fn fold_row<L: Lanes, const MAX: bool, const TAPS: usize, const Y: usize, const ROWS: usize>(
+    row: usize,
+    values: L,
+    factors: &[L::Factor; TAPS],
+    results: &mut [L; ROWS],
+) {
+    for (tap, &factor) in factors.iter().enumerate() {
+        if row >= tap && (row - tap).is_multiple_of(Y) && (row - tap) / Y < ROWS {
+            let result = &mut results[(row - tap) / Y];
+            // SAFETY: the caller vouches for the CPU.
+            *result =
+                unsafe { if MAX { values.at_least(*result) } else { result.add_scaled(values, factor) } };
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn load<L: Shuffles, const X: usize>(from: *const f32, stride: usize, bits: u16) -> L {
+    // SAFETY: the caller vouches for `X` whole vectors, or else for the lanes in `bits`.
+    unsafe {
+        match X {
+            1 => L::load(from),
+            2 => L::load(from).evens(L::load(from.add(L::COUNT))),
+            _ => L::load(gather(from, stride, bits).as_ptr()),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn gather(from: *const f32, stride: usize, bits: u16) -> [f32; MAX_LANES] {
+    let mut lanes = [0.0; MAX_LANES];
+    for lane in bits.trailing_zeros() as usize..(u16::BITS - bits.leading_zeros()) as usize {
+        // SAFETY: the lanes in `bits` are consecutive, and the caller vouches for them.
+        lanes[lane] = unsafe { *from.wrapping_add(lane * stride) };
+    }
+    lanes
+}
