@@ -4,7 +4,7 @@ mod authoring;
 mod commands;
 #[cfg(all(target_os = "linux", not(feature = "emulated")))]
 mod eval;
-mod results;
 mod random_shapes;
+mod results;
 mod support;
 mod timing;

@@ -161,20 +161,15 @@ impl Kernel for Packed {
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
         let (&Gemm { m, n, k, a, output, .. }, panel) = (&self.op, self.target.panel());
         let (a, c) = (&inputs.get::<f32>(a)[..m * k], &mut outputs.get::<f32>(output)[..m * n]);
+        // Between them, the tiles of one panel prefetch the next.
+        let prefetch_step = panel * size_of::<f32>() / m.div_ceil(self.target.tiles.rows);
         for first in (0..n).step_by(panel) {
+            let b = self.panels.start().wrapping_add(first * k);
+            let operands =
+                Operands { prefetch_step, ..Operands::new(a.as_ptr(), b, c[first..].as_mut_ptr(), k) };
+            operands.prefetch.set(b.wrapping_add(panel * k).cast());
             // SAFETY: the product's rows lie within `a` and `c`, and its columns within this panel.
-            unsafe {
-                let operands = Operands::new(
-                    a.as_ptr(),
-                    self.panels.start().add(first * k),
-                    c.as_mut_ptr().add(first),
-                    k,
-                );
-                self.product.run(
-                    &self.columns[usize::from(first + panel >= n)],
-                    &Operands { ahead: 8 * panel, ..operands },
-                );
-            }
+            unsafe { self.product.run(&self.columns[usize::from(first + panel >= n)], &operands) };
         }
         Ok(())
     }

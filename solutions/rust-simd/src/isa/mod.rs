@@ -9,10 +9,6 @@ mod core;
 pub mod neon;
 #[cfg(target_arch = "aarch64")]
 pub mod sve;
-#[cfg(target_arch = "aarch64")]
-mod sve_dot;
-#[cfg(target_arch = "aarch64")]
-mod sve_stencil;
 
 use std::ops::Deref;
 

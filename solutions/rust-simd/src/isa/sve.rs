@@ -7,17 +7,17 @@ use std::arch::asm;
 
 use super::neon::{NEOVERSE, Neon};
 use super::{Core, Isa};
-use crate::kernels::dot::DotTiles;
+use crate::kernels::dot::{DotTiles, SveDots};
 use crate::kernels::lanes::Lanes;
-use crate::kernels::tile::{SveTile, Tiles};
 use crate::kernels::stencil;
+use crate::kernels::tile::{SveTile, Tiles};
 use crate::kernels::transform;
 
 /// The kernels of `rust-sve`.
 pub const ISA: Isa = Isa {
     transform: transform::sve,
-    stencils: &stencil::forms::<Sve>(),
-    dots: DotTiles::of::<Sve>(),
+    stencils: &stencil::forms::<stencil::SveStencil>(),
+    dots: DotTiles::of::<SveDots>(),
     core: |lanes| match lanes {
         Neon::COUNT => NEOVERSE,
         _ => Core { arithmetic: 2.0, loads: 2.0, ..NEOVERSE },

@@ -3,9 +3,9 @@
 use std::arch::asm;
 use std::mem::MaybeUninit;
 
-use super::neon::Neon;
-use super::sve::{Sve, lanes};
-use crate::kernels::dot::{DotKernel, GROUP, MAX_ROWS};
+use super::{DotKernel, GROUP, MAX_ROWS};
+use crate::isa::neon::Neon;
+use crate::isa::sve::lanes;
 use crate::kernels::lanes::Lanes;
 use crate::kernels::shuffles::Shuffles;
 
@@ -19,14 +19,14 @@ macro_rules! each_row {
     };
 }
 
-/// Repeats its lines for each row `\j` of `b`, whose sum with row `\r` of `a` is `z\sum`.
+/// Repeats its lines for each row `\j` of `b`, whose sum with row `\r` of `a` is `z\sum`. `\S` is `.s`.
 macro_rules! each_sum {
     ($($line:expr),+ $(,)?) => {
         concat!(
             ".irp j, 0,1,2,3\n.irp sum, 8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n",
-            ".if \\sum == 31 - 4 * \\r - \\j\n",
+            ".if \\sum == 31 - 4 * \\r - \\j\n.irp S, .s\n",
             $($line, "\n",)+
-            ".endif\n.endr\n.endr"
+            ".endr\n.endif\n.endr\n.endr"
         )
     };
 }
@@ -49,13 +49,16 @@ macro_rules! step {
             "/z, [{b3}, {at}, lsl #2]\n",
             each_row!(
                 concat!("ld1w z4.s, ", $inside, "/z, [x\\r, {at}, lsl #2]"),
-                each_sum!("fmla z\\sum\\().s, p0/m, z\\j\\().s, z4.s"),
+                each_sum!("fmla z\\sum\\S, p0/m, z\\j\\S, z4.s"),
             ),
         )
     };
 }
 
-impl DotKernel for Sve {
+/// The SVE dot-product kernel.
+pub struct SveDots;
+
+impl DotKernel for SveDots {
     const ROWS: usize = MAX_ROWS;
     type Lanes = Neon;
 
@@ -76,7 +79,7 @@ impl DotKernel for Sve {
             asm!(
                 ".arch_extension sve",
                 "ptrue p0.s",
-                each_row!("mov x\\r, {a}", "add {a}, {a}, {length}, lsl #2", each_sum!("movi v\\sum\\().2d, #0")),
+                each_row!("mov x\\r, {a}", "add {a}, {a}, {length}, lsl #2", each_sum!("movi d\\sum, #0")),
                 "cmp {at}, {last_whole}",
                 "b.gt 3f",
                 "2:",

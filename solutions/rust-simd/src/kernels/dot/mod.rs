@@ -1,7 +1,12 @@
 //! Dot products of rows with rows: a matrix product that packs neither operand.
 
+#[cfg(target_arch = "aarch64")]
+mod sve;
+
 use std::marker::PhantomData;
 
+#[cfg(target_arch = "aarch64")]
+pub use self::sve::SveDots;
 use super::lanes::Lanes;
 use super::shuffles::Shuffles;
 

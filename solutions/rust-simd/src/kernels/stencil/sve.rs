@@ -3,9 +3,8 @@
 use std::arch::asm;
 use std::mem::offset_of;
 
-use super::neon::Neon;
-use super::sve::Sve;
-use crate::kernels::stencil::{Column, StencilKernel, Tile};
+use super::{Column, StencilKernel, Tile};
+use crate::isa::neon::Neon;
 
 /// Repeats its lines for each result `z\sum`.
 macro_rules! each_result {
@@ -21,7 +20,10 @@ macro_rules! each_tap {
     };
 }
 
-impl StencilKernel for Sve {
+/// The SVE stencil kernel.
+pub struct SveStencil;
+
+impl StencilKernel for SveStencil {
     type Lanes = Neon;
 
     #[inline(always)]
@@ -78,11 +80,14 @@ impl StencilKernel for Sve {
                 ".endif",
                 each_result!(each_tap!(
                     ".if \\row == (\\sum - 24) * {Y} + \\tap - 16",
+                    // The outer loop would use up a `\()`, so the suffix is a parameter too.
+                    ".irp S, .s",
                     ".if {MAX}",
-                    "fmax z\\sum\\().s, p1/m, z\\sum\\().s, z0.s",
+                    "fmax z\\sum\\S, p1/m, z\\sum\\S, z0.s",
                     ".else",
-                    "fmla z\\sum\\().s, p1/m, z0.s, z\\tap\\().s",
+                    "fmla z\\sum\\S, p1/m, z0.s, z\\tap\\S",
                     ".endif",
+                    ".endr",
                     ".endif",
                 )),
                 "4: add {at}, {at}, {row_step}",

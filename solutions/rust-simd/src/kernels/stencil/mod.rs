@@ -4,8 +4,13 @@
 //! input vector is loaded once for all the rows that it reaches, and only one column of weights is in
 //! registers. Padding is never stored: rows of it are skipped, and lanes of it are masked.
 
+#[cfg(target_arch = "aarch64")]
+mod sve;
+
 use std::marker::PhantomData;
 
+#[cfg(target_arch = "aarch64")]
+pub use self::sve::SveStencil;
 use super::lanes::{Lanes, MAX_LANES};
 use super::shuffles::Shuffles;
 
