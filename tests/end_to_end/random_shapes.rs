@@ -123,7 +123,13 @@ random_shapes! {
     any_conv2d_depthwise_fp32
     any_deconv2d_fp32
     any_deconv2d_depthwise_fp32
+    any_conv2d_w8a8ch
+    any_conv2d_w8a8ch_to_int8
+    any_conv2d_depthwise_w8a8ch
+    any_conv2d_depthwise_w8a8ch_to_int8
     any_gemm_fp32
+    any_gemm_w8a8ch
+    any_gemm_w8a8ch_to_int8
     any_pooling_fp32_avg
     any_pooling_fp32_global_avg
     any_pooling_fp32_max

@@ -129,7 +129,7 @@ impl Build {
         let mut parts = vec![self.compilers.clone().into_bytes()];
         for path in glob::glob(&pattern).ok()?.flatten().filter(|path| path.is_file()) {
             let name = path.strip_prefix(folder).ok()?;
-            if !name.starts_with("tests") {
+            if !name.starts_with("tests") && !name.starts_with("examples") {
                 parts.extend([name.as_os_str().as_encoded_bytes().to_vec(), fs::read(&path).ok()?]);
             }
         }

@@ -9,6 +9,7 @@ mod deconv;
 mod depthwise;
 pub mod epilogue;
 pub mod gemm;
+pub mod int8;
 pub mod isa;
 pub mod kernels;
 mod matmul;

@@ -20,7 +20,7 @@ impl Solution for Simd {
             family: "rust-simd".into(),
             package: env!("CARGO_PKG_NAME"),
             isa_features: self.0.features,
-            precisions: &["fp32"],
+            precisions: &["fp32", "int8"],
             ..Info::new(self.0.name, Role::Kernel)
         }
     }
@@ -39,6 +39,10 @@ impl Solution for Simd {
             Op::Deconv(op) => deconv::bind(&target, op, protocol),
             Op::Gemm(op) => Ok(matmul::bind(&target, op, protocol)),
             Op::Pool(op) => pool::bind(&target, op),
+            Op::Quant(op) => {
+                let kernels = (target.int8)().ok_or_else(|| Unsupported("has no int8 kernels".into()))?;
+                Ok(crate::int8::bind(kernels, op, protocol))
+            }
             _ => Err(Unsupported(format!("has no kernel for `{}`", problem.case.definition.op_type))),
         }
     }

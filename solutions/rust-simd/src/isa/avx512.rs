@@ -21,12 +21,15 @@ const CORE: Core = Core {
 };
 
 /// The kernels of `rust-avx512`.
-pub const ISA: Isa = Isa::portable::<Avx512>(
-    "rust-avx512",
-    &["avx512f", "avx2", "fma"],
-    Tiles::of::<Portable<Avx512, 6, 4>>(),
-    |_| CORE,
-);
+pub const ISA: Isa = Isa {
+    int8: crate::int8::kernels::x86::avx512,
+    ..Isa::portable::<Avx512>(
+        "rust-avx512",
+        &["avx512f", "avx2", "fma"],
+        Tiles::of::<Portable<Avx512, 6, 4>>(),
+        |_| CORE,
+    )
+};
 
 /// A 512-bit register.
 #[derive(Clone, Copy)]

@@ -15,6 +15,7 @@ use std::ops::Deref;
 use lanebench_ops::{Activation, Unsupported, cpu};
 
 pub use self::core::{Core, Work};
+use crate::int8;
 use crate::kernels::activation::{self, ActivateFn, Strided};
 use crate::kernels::dot::{self, DotTiles};
 use crate::kernels::moves::{self, MoveFn};
@@ -59,6 +60,8 @@ pub struct Isa {
     pub stencils: &'static [Form],
     /// Dot products of rows.
     pub dots: DotTiles,
+    /// The int8 kernels, which depend on optional features.
+    pub int8: fn() -> Option<int8::Kernels>,
     /// What cost rules assume of a core whose vectors have this many lanes.
     pub core: fn(usize) -> Core,
 }
@@ -82,6 +85,7 @@ impl Isa {
             activate: activation::activate::<L>,
             stencils: &const { stencil::forms::<stencil::Portable<L>>() },
             dots: DotTiles::of::<dot::Portable<L>>(),
+            int8: || None,
             core,
         }
     }

@@ -22,7 +22,10 @@ pub const NEOVERSE: Core = Core {
 };
 
 /// The kernels of `rust-neon`.
-pub const ISA: Isa = Isa::portable::<Neon>("rust-neon", &["neon"], Tiles::of::<NeonTile>(), |_| NEOVERSE);
+pub const ISA: Isa = Isa {
+    int8: crate::int8::kernels::neon::kernels,
+    ..Isa::portable::<Neon>("rust-neon", &["neon"], Tiles::of::<NeonTile>(), |_| NEOVERSE)
+};
 
 /// A NEON register.
 #[derive(Clone, Copy)]

@@ -15,6 +15,7 @@ use crate::kernels::transform;
 
 /// The kernels of `rust-sve`.
 pub const ISA: Isa = Isa {
+    int8: crate::int8::kernels::sve::kernels,
     transform: transform::sve,
     stencils: &stencil::forms::<stencil::SveStencil>(),
     dots: DotTiles::of::<SveDots>(),

@@ -1,0 +1,238 @@
+//! Seeded random int8 problems, through every driver, against plain loops.
+
+mod support;
+
+use lanebench_ops::{
+    Activation, Conv, ConvShape, Draw, InputScale, Inputs, Outputs, Protocol, QuantConv, QuantOutput, Slot,
+    Window,
+};
+use lanebench_simd::int8;
+use support::{Guarded, targets};
+
+/// Shapes per family and table of kernels, unless `LANEBENCH_SHAPES` asks for more.
+const SHAPES: u64 = 60;
+const MOST_PRODUCTS: usize = 400_000;
+
+fn pick<T: Copy>(draw: &mut Draw, choices: &[T]) -> T {
+    choices[draw.below(choices.len())]
+}
+
+fn up_to(draw: &mut Draw, limits: &[usize]) -> usize {
+    let limit = pick(draw, limits);
+    1 + draw.below(limit)
+}
+
+fn window(draw: &mut Draw, kernel: usize, stride: usize) -> Option<Window> {
+    let dilation = pick(draw, &[1, 1, 1, 1, 2, 3]);
+    let same = (kernel - 1) * dilation / 2;
+    let odd = [draw.below(same + 4), draw.below(same + 4)];
+    Window::new(
+        up_to(draw, &[4, 12, 20, 90]),
+        kernel,
+        stride,
+        dilation,
+        pick(draw, &[[0, 0], [same, same], odd]),
+    )
+}
+
+fn general(draw: &mut Draw) -> Option<ConvShape> {
+    let (batch, groups) = (pick(draw, &[1, 1, 2]), pick(draw, &[1, 1, 1, 2, 3]));
+    let [in_channels, out_channels] = [[3, 9, 70], [4, 9, 30]].map(|limits| groups * up_to(draw, &limits));
+    let [rows, cols] = [(); 2].map(|()| {
+        let (kernel, stride) = (pick(draw, &[1, 2, 3, 3, 5, 7]), pick(draw, &[1, 1, 2, 2, 3]));
+        window(draw, kernel, stride)
+    });
+    Some(ConvShape { batch, in_channels, out_channels, groups, rows: rows?, cols: cols? })
+}
+
+fn pointwise(draw: &mut Draw) -> Option<ConvShape> {
+    let [rows, cols] = [(); 2].map(|()| Window::new(up_to(draw, &[3, 12, 40]), 1, 1, 1, [0, 0]));
+    let shape = general(draw)?;
+    Some(ConvShape {
+        in_channels: shape.groups * up_to(draw, &[9, 40, 600]),
+        rows: rows?,
+        cols: cols?,
+        ..shape
+    })
+}
+
+fn depthwise(draw: &mut Draw) -> Option<ConvShape> {
+    let (kernel, stride, groups) = (pick(draw, &[3, 3, 5, 5, 7]), pick(draw, &[1, 2]), up_to(draw, &[3, 20]));
+    let (rows, cols) = (window(draw, kernel, stride)?, window(draw, kernel, stride)?);
+    Some(ConvShape {
+        batch: pick(draw, &[1, 1, 2]),
+        in_channels: groups,
+        out_channels: groups,
+        groups,
+        rows,
+        cols,
+    })
+}
+
+fn gemm(draw: &mut Draw) -> Option<ConvShape> {
+    let [batch, in_channels, out_channels] =
+        [[4, 20, 70], [9, 300, 2500], [5, 9, 40]].map(|limits| up_to(draw, &limits));
+    Some(ConvShape {
+        batch,
+        in_channels,
+        out_channels,
+        groups: 1,
+        rows: Window::whole(1),
+        cols: Window::whole(1),
+    })
+}
+
+/// One sum of the output, straight from the definition.
+fn sum(shape: &ConvShape, input: &[i8], weights: &[i8], index: usize) -> i32 {
+    let ConvShape { in_channels, out_channels, groups, rows, cols, .. } = *shape;
+    let (plane, y, x) =
+        (index / cols.output / rows.output, index / cols.output % rows.output, index % cols.output);
+    let (image, filter) = (plane / out_channels, plane % out_channels);
+    let first_channel = (image * groups + filter / (out_channels / groups)) * (in_channels / groups);
+    let mut sum = 0;
+    for (line, taps) in weights[filter * shape.terms()..][..shape.terms()].chunks(cols.kernel).enumerate() {
+        let Some(y) = rows.source(y, line % rows.kernel) else { continue };
+        let row = &input[((first_channel + line / rows.kernel) * rows.input + y) * cols.input..];
+        for (tap, &weight) in taps.iter().enumerate() {
+            sum += cols.source(x, tap).map_or(0, |x| i32::from(row[x]) * i32::from(weight));
+        }
+    }
+    sum
+}
+
+fn random_op(shape: ConvShape, draw: &mut Draw) -> QuantConv {
+    let (activation, output) = match draw.below(8) {
+        0 => (Activation::Relu, QuantOutput::F32),
+        1 => (Activation::Clip { min: -3.0, max: 6.0 }, QuantOutput::F32),
+        2 => (Activation::Relu, QuantOutput::I8 { min: -127 }),
+        3 | 4 => (Activation::None, QuantOutput::I8 { min: pick(draw, &[-127, -128]) }),
+        _ => (Activation::None, QuantOutput::F32),
+    };
+    let bias = pick(draw, &[None, Some(Slot(2))]);
+    QuantConv {
+        conv: Conv { shape, activation, input: Slot(0), weight: Slot(1), bias, output: Slot(0) },
+        input_scale: pick(draw, &[InputScale::Uniform(0.25), InputScale::PerChannel(Slot(4))]),
+        weight_scales: Slot(3),
+        output,
+    }
+}
+
+/// Scales are powers of two, so that a fused and a separate addition of the bias agree.
+fn check(shape: ConvShape, draw: &mut Draw, what: &str) {
+    let (op, at_end, protocol) = (random_op(shape, draw), draw.below(2) == 0, pick(draw, &Protocol::ALL));
+    // The largest sums test the limit up to which Arm converts by subtraction.
+    let saturated = (draw.below(8) == 0).then(|| pick(draw, &[i8::MIN, i8::MAX]));
+    let mut bytes = |count: usize, fixed: Option<i8>| -> Vec<i8> {
+        let any = |draw: &mut Draw| [i8::MIN, i8::MAX, draw.word() as i8, draw.word() as i8][draw.below(4)];
+        (0..count).map(|_| fixed.unwrap_or_else(|| any(draw))).collect()
+    };
+    let weights = bytes(shape.out_channels * shape.terms(), saturated.map(|_| i8::MIN));
+    let images = [(); 2]
+        .map(|()| bytes(shape.batch * shape.in_channels * shape.rows.input * shape.cols.input, saturated));
+    let floats = [[-7.5, 0.5, 3.0], [1.0 / 64.0, 1.0 / 512.0, 1.0 / 4096.0], [1.0, 0.5, 0.25]]
+        .map(|values| Vec::from_iter((0..shape.out_channels).map(|_| pick::<f32>(draw, &values))));
+    let output_bytes = shape.outputs() * if op.output == QuantOutput::F32 { 4 } else { 1 };
+
+    let mut kernels = Vec::from_iter(targets().into_iter().map(|target| {
+        (target.name, int8::bind((target.int8)().expect("a target has its own kernels"), &op, protocol))
+    }));
+    for (round, image) in images.iter().enumerate() {
+        let (mut input, mut filters) = (Guarded::new(image, at_end), Guarded::new(&weights, at_end));
+        let integers = [input.get(), filters.get()].map(|values| bytemuck::cast_slice::<i8, u8>(values));
+        let inputs = Inputs(
+            integers.into_iter().chain(floats.iter().map(|values| bytemuck::cast_slice(values))).collect(),
+        );
+        let expected = (0..shape.outputs()).map(|index| {
+            let filter = index / shape.rows.output / shape.cols.output % shape.out_channels;
+            let bias = op.conv.bias.map_or(0.0, |_| floats[0][filter]);
+            let value = sum(&shape, image, &weights, index) as f32 * op.scale(&inputs, filter) + bias;
+            let value = match op.conv.activation {
+                Activation::Relu => value.max(0.0),
+                Activation::Clip { min, max } => value.clamp(min, max),
+                _ => value,
+            };
+            match op.output {
+                QuantOutput::F32 => value,
+                QuantOutput::I8 { min } => value.round_ties_even().clamp(min.into(), 127.0),
+            }
+        });
+        let expected: Vec<f32> = expected.collect();
+
+        for (name, kernel) in &mut kernels {
+            if round == 0 || protocol == Protocol::Oneshot {
+                kernel.prepare(&inputs).unwrap();
+            }
+            let mut output = Guarded::new(&vec![0xff_u8; output_bytes], at_end);
+            let mut outputs = Outputs(vec![output.get()]);
+            kernel.run(&inputs, &mut outputs).unwrap();
+            let actual: Vec<f32> = match op.output {
+                QuantOutput::F32 => outputs.get(Slot(0)).to_vec(),
+                QuantOutput::I8 { .. } => {
+                    outputs.get::<i8>(Slot(0)).iter().map(|&byte| byte.into()).collect()
+                }
+            };
+            if let Some(at) = (0..expected.len()).find(|&at| actual[at] != expected[at]) {
+                let algorithm = kernel.algorithm();
+                panic!(
+                    "{name} ({algorithm}, {protocol}), {what}: [{at}] is {}, not {}\n{op:?}",
+                    actual[at], expected[at]
+                );
+            }
+        }
+    }
+}
+
+fn check_random_shapes(family: fn(&mut Draw) -> Option<ConvShape>) {
+    let shapes =
+        std::env::var("LANEBENCH_SHAPES").map_or(SHAPES, |count| count.parse().expect("a number of shapes"));
+    for seed in 0..shapes {
+        let mut draw = Draw::new(seed, 0);
+        let is_quick = |shape: &ConvShape| shape.outputs() * shape.terms() <= MOST_PRODUCTS;
+        let shape = std::iter::repeat_with(|| family(&mut draw)).flatten().find(is_quick).unwrap();
+        check(shape, &mut draw, &format!("seed {seed}"));
+    }
+}
+
+#[test]
+fn convolutions_are_exact() {
+    check_random_shapes(general);
+}
+
+#[test]
+fn pointwise_convolutions_are_exact() {
+    check_random_shapes(pointwise);
+}
+
+#[test]
+fn depthwise_convolutions_are_exact() {
+    check_random_shapes(depthwise);
+}
+
+#[test]
+fn matrix_products_are_exact() {
+    check_random_shapes(gemm);
+}
+
+#[test]
+fn shapes_with_several_bands_and_blocks_are_exact() {
+    let shape = |[batch, in_channels, out_channels, groups]: [usize; 4],
+                 [height, width]: [usize; 2],
+                 kernel,
+                 stride| {
+        let [rows, cols] =
+            [height, width].map(|input| Window::new(input, kernel, stride, 1, [kernel / 2; 2]).unwrap());
+        ConvShape { batch, in_channels, out_channels, groups, rows, cols }
+    };
+    let shapes = [
+        shape([2, 70, 1, 1], [29, 37], 3, 1),
+        shape([1, 24, 1, 1], [70, 99], 5, 2),
+        shape([1, 256, 2, 1], [19, 23], 1, 1),
+        shape([1, 257, 2, 1], [3, 5], 1, 1),
+        shape([1, 2, 2, 2], [70, 200], 3, 1),
+        shape([1, 1, 1, 1], [140, 401], 5, 2),
+        shape([260, 2100, 2, 1], [1, 1], 1, 1),
+    ];
+    for (seed, shape) in shapes.into_iter().enumerate() {
+        check(shape, &mut Draw::new(seed as u64, 1), "fixed");
+    }
+}
