@@ -54,7 +54,12 @@ impl Inputs {
                 return Ok(Run::of(&store.load_results(name)?));
             }
             let summary = ResultTable::load(name)?.into();
-            Ok(Run { name: name.display().to_string(), description: "a saved table".into(), summary })
+            Ok(Run {
+                name: name.display().to_string(),
+                description: "a saved table".into(),
+                cautions: Vec::new(),
+                summary,
+            })
         };
         let mut runs = match &self.names[..] {
             [] => vec![Run::of(&store.latest()?)],

@@ -8,7 +8,7 @@ use std::fmt;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::plot::{Kind, PlotOptions};
-use crate::schema::{BenchmarkSession, ReportFormat};
+use crate::schema::{BenchmarkSession, ReportFormat, Severity};
 use crate::summary::{Analysis, Sheet, Summary, note};
 use crate::table::{Format, TableError, printable};
 
@@ -44,6 +44,8 @@ pub struct Run {
     pub name: String,
     /// When and how it ran.
     pub description: String,
+    /// The session's own warnings and errors, which may explain its figures.
+    pub cautions: Vec<String>,
     /// Its results.
     pub summary: Summary,
 }
@@ -57,7 +59,12 @@ impl Run {
             vec![format!("{:.0}", session.created_at), session.status.to_string(), snippets.into()];
         facts.extend(system.git_commit.iter().map(|commit| format!("commit {commit:.12}")));
         facts.extend(system.versions.iter().map(|(name, version)| format!("{name} {version}")));
+        let cautions = session
+            .diagnostics
+            .iter()
+            .filter(|note| note.severity != Severity::Info && note.result_id.is_none());
         Self {
+            cautions: cautions.map(ToString::to_string).collect(),
             name: session.session_id.clone(),
             description: facts.join(", "),
             summary: Summary::of(std::slice::from_ref(session)),
@@ -67,7 +74,8 @@ impl Run {
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", printable(&self.name), printable(&self.description))
+        write!(f, "{}: {}", printable(&self.name), printable(&self.description))?;
+        self.cautions.iter().try_for_each(|caution| write!(f, "\n  {}", printable(caution)))
     }
 }
 
@@ -107,7 +115,11 @@ pub fn page(summary: &Summary, runs: &[Run]) -> Result<String, TableError> {
                 }
                 @for (at, body) in sections.iter().enumerate() { section id={ "machine-" (at) } { (body) } }
                 h2 { "Sessions" }
-                dl { @for run in runs { dt { (run.name) } dd { (run.description) } } }
+                dl { @for run in runs {
+                    dt { (run.name) }
+                    dd { (run.description) }
+                    @for caution in &run.cautions { dd.note { (caution) } }
+                } }
                 script { (PreEscaped(include_str!("report/page.js"))) }
             }
         }

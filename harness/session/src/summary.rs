@@ -147,9 +147,12 @@ pub struct Timing<'a> {
     repeat: usize,
 }
 
+/// A scope, a piece of work and, for a baseline from the same run, a commit and a repeat.
+type Pairing<'a> = (Scope<'a>, usize, Option<(&'a str, usize)>);
+
 impl<'a> Timing<'a> {
     /// A baseline from the same run is best; failing that, the last one on the same work.
-    fn pairings(&self) -> [(Scope<'a>, usize, Option<(&'a str, usize)>); 2] {
+    fn pairings(&self) -> [Pairing<'a>; 2] {
         [Some((self.record.text("commit"), self.repeat)), None]
             .map(|run| (self.record.scope(), self.work, run))
     }

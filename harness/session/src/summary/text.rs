@@ -211,7 +211,7 @@ impl Summary {
             let note = note(platform).map(|note| format!("{note}\n")).unwrap_or_default();
             parts.push(format!("== {} ==\n{note}", printable(platform)));
             let sheets = analysis.sheets(platform);
-            let details = rows.then(|| [sheets.results(), sheets.failures()]).unwrap_or_default();
+            let details = if rows { [sheets.results(), sheets.failures()] } else { [None, None] };
             let all = details.into_iter().chain([sheets.means(&self.by), sheets.networks()]);
             parts.extend(all.flatten().map(|sheet| sheet.to_string()));
         }

@@ -104,7 +104,7 @@ impl<'a> Layout<'a> {
 }
 
 /// A record's scope, less the parts that the user asked to compare across.
-fn within<'a>(record: &'a Record, across: impl Fn(&str) -> bool) -> (bool, [Option<&'a str>; 2]) {
+fn within(record: &Record, across: impl Fn(&str) -> bool) -> (bool, [Option<&str>; 2]) {
     let scope = record.scope();
     let parts = [("platform", scope.platform), ("protocol", scope.protocol)];
     (scope.is_estimated(), parts.map(|(column, value)| (!across(column)).then_some(value)))

@@ -1,5 +1,5 @@
 use lanebench_session::report::{self, Run};
-use lanebench_session::schema::{BenchmarkSession, ReportFormat};
+use lanebench_session::schema::{BenchmarkSession, Diagnostic, ReportFormat, Severity};
 use lanebench_session::summary::Summary;
 use lanebench_session::table::ResultTable;
 
@@ -159,6 +159,24 @@ fn a_network_has_a_total_only_when_every_layer_was_timed() {
     ];
     assert_eq!(totals(2), expected);
     assert_eq!(totals(3)[3], "rust-sve steady incomplete 2 of 3");
+}
+
+#[test]
+fn a_sessions_warnings_are_shown_with_it() {
+    let mut hasty = session("g3", RESULTS);
+    hasty.diagnostics.push(Diagnostic::new(
+        Severity::Warning,
+        "validation.quick",
+        "two samples",
+        "--quick",
+        "",
+    ));
+    assert!(Run::of(&hasty).to_string().contains("warning: two samples"));
+    assert!(
+        String::from_utf8(report::artifact(ReportFormat::Html, &hasty).unwrap())
+            .unwrap()
+            .contains("two samples")
+    );
 }
 
 #[test]
