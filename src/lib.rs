@@ -7,6 +7,7 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+mod not_built;
 
 pub use lanebench_macros::{suite_benches, suite_tests};
 pub use lanebench_ops as ops;
@@ -20,5 +21,10 @@ pub fn registry() -> Registry {
     #[cfg(feature = "ncnn")]
     registry.solutions.extend(lanebench_ncnn::solutions());
     registry.solutions.extend(lanebench_simd::solutions());
-    registry.with(lanebench_run::bench::NoOp)
+    let features = [("ncnn", cfg!(feature = "ncnn"))];
+    let absent = features.into_iter().filter(|(_, is_built)| !is_built);
+    absent
+        .map(|(name, _)| not_built::NotBuilt(name))
+        .fold(registry, Registry::with)
+        .with(lanebench_run::bench::NoOp)
 }

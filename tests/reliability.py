@@ -135,7 +135,7 @@ def stored_sessions(lanebench: str, store: Path) -> None:
     revision = planted_revision()
     checkout = Path("target/reliability").resolve()
     checkout.mkdir(parents=True, exist_ok=True)
-    subprocess.run(f"git archive {revision} | tar -x -C target/reliability", shell=True, check=True)
+    subprocess.run(f"git archive {revision} | tar -xm -C target/reliability", shell=True, check=True)
     built = subprocess.run(["cargo", "bench", "--no-run", "--bench", "suite"], cwd=checkout, capture_output=True, text=True)
     executable = checkout / re.findall(r"Executable .* \((.*)\)", built.stderr)[0]
 

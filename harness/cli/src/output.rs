@@ -16,6 +16,11 @@ pub fn line(text: impl Display) -> io::Result<()> {
     writeln!(io::stdout().lock(), "{text}")
 }
 
+/// Prints a line for people: on stderr if stdout is reserved for JSON.
+pub fn say(stdout_is_reserved: bool, text: impl Display) -> io::Result<()> {
+    if stdout_is_reserved { writeln!(io::stderr(), "{text}") } else { line(text) }
+}
+
 /// 0, or 1 for a wrong result, a failed candidate or a regression.
 pub fn exit_code(is_fine: bool) -> ExitCode {
     if is_fine { ExitCode::SUCCESS } else { ExitCode::FAILURE }

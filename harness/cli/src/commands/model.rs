@@ -61,8 +61,7 @@ impl Estimate {
         measured.iter().try_for_each(Agreement::require_hardware).map_err(Error::msg)?;
 
         let session = self.record(context, &configuration, &store, &find_project()?, |_| (), false)?;
-        let say =
-            |text: String| if context.options.json { Ok(eprintln!("{text}")) } else { output::line(text) };
+        let say = |text: String| output::say(context.options.json, text);
         say(format!("\n{}", Summary::of(std::slice::from_ref(&session))))?;
         if let Some(measured) = &measured {
             let agreement = Agreement::new(&session, measured, &self.cpu);
@@ -110,7 +109,7 @@ impl Estimate {
         let benchmark = |job: &Job| Benchmark::new(job.problem.case.id(), &job.solution.name, job.protocol);
         let mut recorder = store.begin(pending, jobs.iter().map(benchmark).collect(), &SystemClock)?;
         let json = context.options.json && !quiet;
-        let say = |text: String| if json || quiet { Ok(eprintln!("{text}")) } else { output::line(text) };
+        let say = |text: String| output::say(json || quiet, text);
 
         for (case, reason) in
             workloads.iter().filter_map(|(case, problem)| Some((case, problem.as_ref().err()?)))

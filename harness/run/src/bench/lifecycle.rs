@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use lanebench_ops::{Case, Problem, Protocol, Role, Solution};
 use lanebench_session::record::{Ending, Recorder, Row};
 use lanebench_session::schema::*;
 use lanebench_session::{Clock, Error, Result, Store, criterion};
+use signal_hook::iterator::Signals;
 
 use super::describe;
 use super::plan::{Planned, plan};
@@ -55,13 +56,20 @@ impl Request {
         }
     }
 
-    /// Makes SIGINT and SIGTERM cancel the run. A second one ends the process, leaving a session to collect.
+    /// Makes SIGINT and SIGTERM cancel the run. A later one ends the process, leaving a session to collect.
     pub fn cancel_on_signals(&self) {
-        for signal in [libc::SIGINT, libc::SIGTERM] {
-            signal_hook::flag::register_conditional_default(signal, self.cancel.clone())
-                .and_then(|_| signal_hook::flag::register(signal, self.cancel.clone()))
-                .expect("these signals can be caught");
-        }
+        let mut signals = Signals::new([libc::SIGINT, libc::SIGTERM]).expect("these signals can be caught");
+        let cancel = self.cancel.clone();
+        std::thread::spawn(move || {
+            let mut first = None;
+            for signal in &mut signals {
+                cancel.store(true, Ordering::Relaxed);
+                // Wrappers such as `timeout` deliver one signal twice.
+                if first.get_or_insert_with(Instant::now).elapsed() > Duration::from_millis(200) {
+                    std::process::exit(128 + signal);
+                }
+            }
+        });
     }
 }
 

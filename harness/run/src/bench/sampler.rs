@@ -131,9 +131,7 @@ impl CriterionSampler {
             || _ = group.bench_function(function, |bencher| last = answer(bencher, last, &mut routine));
         panic::catch_unwind(AssertUnwindSafe(sample)).map_err(|payload| match payload.downcast::<Stop>() {
             Ok(stop) => *stop,
-            Err(_) => {
-                Failure::new(ErrorClass::Runtime, "Criterion panicked while it analysed the samples").into()
-            }
+            Err(_) => Stop::Run(Ending::Fatal(Failure::new(ErrorClass::Runtime, "Criterion panicked"))),
         })
     }
 }

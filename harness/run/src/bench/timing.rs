@@ -124,16 +124,14 @@ impl Checked<'_> {
         loop {
             let start = timing.clock.now();
             let (timed, mut counters) = self.profilers.around(|| self.worker.time_apart(calls));
-            let timed = timed.and_then(|(elapsed, preempted)| {
-                // A single call's latency includes its interruptions: they are what its tail is made of.
-                if execution.sampler == Sampler::Fixed || !timing.clock.is_real() {
-                    return Ok(elapsed);
+            // A single call's latency includes its interruptions: they are what its tail is made of.
+            let subtracts = execution.sampler == Sampler::Criterion && timing.clock.is_real();
+            let timed = timed.map(|(elapsed, preempted)| {
+                if !subtracts || preempted.is_zero() {
+                    return elapsed;
                 }
-                counters.extend(
-                    (!preempted.is_zero())
-                        .then(|| ("preempted_nanoseconds".into(), preempted.as_nanos() as u64)),
-                );
-                Ok(elapsed - preempted)
+                counters.insert("preempted_nanoseconds".into(), preempted.as_nanos() as u64);
+                elapsed - preempted
             });
             let duration = match &timed {
                 Ok(measured) => timing.clock.batch(*measured).map_err(|error| {

@@ -39,6 +39,9 @@ fn check(header: Header, format: &str) -> Result<(), String> {
     }
     match header.schema_version {
         Some(version) if version == SCHEMA_VERSION => Ok(()),
+        Some(version) if !version.is_u64() => {
+            Err(format!("its `schema_version` is {version}, not an integer"))
+        }
         Some(version) => {
             Err(format!("it is {format} version {version}; this build reads up to {SCHEMA_VERSION}"))
         }

@@ -170,6 +170,10 @@ impl Repository {
             self.check_out(revision)?;
             let mut cargo = Command::new("cargo");
             cargo.args(["build", "--release", "--bin", "lanebench"]).args(flags).stdout(Stdio::null());
+            // A worker never enters these crates, and optimising them takes longer than all the kernels do.
+            for name in ["session", "model", "eval", "cli"] {
+                cargo.arg("--config").arg(format!("profile.release.package.lanebench-{name}.opt-level=0"));
+            }
             self.configure(&mut cargo);
             ensure!(
                 cargo.status().context("could not run cargo")?.success(),

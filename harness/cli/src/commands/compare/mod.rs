@@ -106,7 +106,7 @@ impl Compare {
         };
         let text =
             history.render(if self.format == "markdown" { Style::Markdown } else { Style::Text }, self.all);
-        let printed = if context.options.json { Ok(eprintln!("{text}")) } else { output::line(text) };
+        let printed = output::say(context.options.json, text);
         if let Some(path) = &self.output {
             files::write_atomically(path, |file| Ok(serde_json::to_writer(file, &history)?))?;
         }
