@@ -9,6 +9,8 @@ use lanebench_ops::{
 
 use crate::Ncnn;
 
+const X86: bool = cfg!(target_arch = "x86_64");
+
 pub struct Recipe {
     pub kind: &'static CStr,
     pub ints: Vec<(i32, usize)>,
@@ -28,12 +30,9 @@ impl Recipe {
             Op::Conv(conv) if conv.shape.groups == 1 => convolution(c"Convolution", conv),
             Op::Conv(conv) => convolution(c"ConvolutionDepthWise", conv),
             Op::Deconv(deconv) => deconvolution(deconv),
-            // Packing the weights for a single row costs more than the product.
-            Op::Gemm(op) if op.m == 1 => {
-                Self { packing: protocol == Protocol::Steady, ..inner_product(&op.as_conv()) }
-            }
+            Op::Gemm(op) if op.m == 1 => inner_product(&op.as_conv()),
             // The faster of the two layers, as measured.
-            Op::Gemm(op) if cfg!(target_arch = "x86_64") && ncnn == Ncnn::Best && matches!(op.m, 4 | 8) => {
+            Op::Gemm(op) if X86 && ncnn == Ncnn::Best && matches!(op.m, 4 | 8) => {
                 inner_product(&op.as_conv())
             }
             Op::Gemm(op) => gemm(&op.as_conv()),
@@ -41,7 +40,14 @@ impl Recipe {
             Op::Quant(op) => quantised(op)?,
             _ => return Err(Unsupported("has no layer for this operator".into())),
         };
-        recipe.packing &= ncnn == Ncnn::Best;
+        // As measured: InnerProduct gains nothing from packing on x86 for one row or for int8, and on Arm, packing
+        // the weights of one f32 row costs more than the product.
+        let packing_loses = match op {
+            Op::Gemm(op) => op.m == 1 && (X86 || protocol == Protocol::Oneshot),
+            Op::Quant(op) => op.conv.shape.is_gemm() && X86,
+            _ => false,
+        };
+        recipe.packing = ncnn == Ncnn::Best && !packing_loses;
         Ok(recipe)
     }
 
