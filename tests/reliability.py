@@ -7,10 +7,10 @@ Run it from the root of a clean checkout: python3 tests/reliability.py EXPERIMEN
 import argparse
 import collections
 import contextlib
+import itertools
 import json
 import os
 import random
-import re
 import resource
 import shutil
 import signal
@@ -131,28 +131,26 @@ def planted_slowdown(lanebench: str, _: Path) -> None:
 
 
 def stored_sessions(lanebench: str, store: Path) -> None:
-    """Criterion judges each run against the one before it, and so do we."""
-    revision = planted_revision()
-    checkout = Path("target/reliability").resolve()
-    checkout.mkdir(parents=True, exist_ok=True)
-    subprocess.run(f"git archive {revision} | tar -xm -C target/reliability", shell=True, check=True)
-    built = subprocess.run(["cargo", "bench", "--no-run", "--bench", "suite"], cwd=checkout, capture_output=True, text=True)
-    executable = checkout / re.findall(r"Executable .* \((.*)\)", built.stderr)[0]
-
-    def bench(**variables: str) -> tuple[str, int]:
-        done = run(executable, "--bench", CONV2D, CRITERION_HOME=str(store / "criterion"), **variables)
-        return re.findall(r"session (\S+) \(completed", done.stderr)[0], done.stdout.count("Performance has regressed")
-
-    sessions = []
-    for index in range(21):
+    """Seven runs make 21 pairs. Criterion judges the same samples, by its own test."""
+    compare(lanebench, "git:HEAD", planted_revision(), CONV2D + "1.*c1_c1")
+    executable = shutil.copy(max(Path("target/compare/executables").iterdir(), key=os.path.getmtime), store)
+    suite = os.environ.get("SUITE", "cargo bench --bench suite --").split()
+    home, names = store / "sessions/.criterion", [f"run{index}" for index in range(7)]
+    for index, name in enumerate(names):
         with load(index % 2 == 1):
-            sessions.append(bench())
-    summarize("one binary", [compare(lanebench, old, new) for (old, _), (new, _) in zip(sessions, sessions[1:])])
-    alarms = [count for _, count in sessions[1:]]
-    print(f"Criterion: {sum(map(bool, alarms))} of 20 runs report a regression, {sum(alarms)} rows in all")
-    doubled = [bench(PLANT="1")[0] for _ in range(2)]
-    results = [compare(lanebench, old, doubled[index % 2]) for index, (old, _) in enumerate(sessions[:20])]
-    summarize("twice the work", [(code, [row for row in found if row["flops"] >= 1e6]) for code, found in results])
+            assert run(executable, "bench", CONV2D, "--id", name).returncode == 0
+        for latest in home.glob("*/*/new"):
+            shutil.copytree(latest, latest.with_name(name))
+    assert run(executable, "bench", CONV2D, "--id", "twice", PLANT="1").returncode == 0
+
+    pairs = list(itertools.combinations(names, 2))
+    summarize("one binary", [compare(lanebench, old, new) for old, new in pairs])
+    doubled = [compare(lanebench, old, "twice") for old in names]
+    summarize("twice the work", [(code, [row for row in found if row["flops"] >= 1e6]) for code, found in doubled])
+    judged = [run(*suite, "--bench", CONV2D, "--baseline", old, "--load-baseline", new, CRITERION_HOME=str(home)) for old, new in pairs]
+    assert all(done.stdout.count("change:") == 39 for done in judged), judged[0].stderr
+    alarms = [done.stdout.count("Performance has regressed") for done in judged]
+    print(f"Criterion: {sum(map(bool, alarms))} of {len(pairs)} report a regression, {sum(alarms)} rows in all")
 
 
 def interruptions(lanebench: str, store: Path) -> None:

@@ -2,7 +2,7 @@
 //!
 //! A round is one short batch on each side, on the same CPU. A trial is a few rounds in a fresh pair
 //! of workers, since a process keeps its luck with memory placement for life. Trials are repeated
-//! until Wald's sequential sign test decides: three if nothing has changed, a dozen or more to name a change.
+//! until Wald's sequential sign test decides: three if nothing has changed, about twenty to name a change.
 
 use std::time::Duration;
 
@@ -14,15 +14,16 @@ use crate::{Checker, Failure, Launcher, Verdict, Worker};
 
 /// Long enough to hide the switch between workers, and short enough that most batches meet no interruption.
 const BATCH_SECONDS: f64 = 500e-6;
-const TRIAL_SECONDS: f64 = 0.025;
+const TRIAL_SECONDS: f64 = 0.02;
 const LEAST_ROUNDS: usize = 3;
-const MOST_TRIALS: usize = 60;
-/// The chance that a whole comparison names a change where there is none.
-const FALSE_ALARM_RATE: f64 = 0.01;
+const LEAST_TRIALS: usize = 3;
+const MOST_TRIALS: usize = 100;
+/// The chance that a whole comparison names a regression where there is none.
+const FALSE_ALARM_RATE: f64 = 0.02;
 /// The share of trials expected to show a real change. One in two at most shows a change that is not there.
-const POWER: f64 = 0.85;
+const POWER: f64 = 0.75;
 /// A change is given up once the odds on it have fallen this far.
-const DISMISSAL_ODDS: f64 = 1.0 / 30.0;
+const DISMISSAL_ODDS: f64 = 1.0 / 15.0;
 
 /// One side of a comparison. Each trial starts it afresh.
 pub trait Contender {
@@ -113,9 +114,9 @@ pub struct Dropout {
 
 /// Compares the time of `sides[1]`, the candidate, with that of `sides[0]`, the baseline.
 pub fn compare(mut sides: [&mut dyn Contender; 2], sensitivity: Sensitivity) -> Result<Paired, Dropout> {
-    // A trial counts as evidence from half the threshold, so that a real but trifling change counts against.
-    let pivot = sensitivity.threshold.ln_1p() / 2.0;
-    let convincing = 2.0 * sensitivity.comparisons.max(1) as f64 / FALSE_ALARM_RATE;
+    // A trial counts as evidence from a quarter of the threshold, so that a trifling change counts against.
+    let pivot = sensitivity.threshold.ln_1p() / 4.0;
+    let convincing = sensitivity.comparisons.max(1) as f64 / FALSE_ALARM_RATE;
     let weigh = |agrees| 2.0 * if agrees { POWER } else { 1.0 - POWER };
     let (mut odds_slower, mut odds_faster) = (1.0f64, 1.0);
     let (mut seconds, mut log_ratios) = (Vec::new(), Vec::new());
@@ -127,6 +128,9 @@ pub fn compare(mut sides: [&mut dyn Contender; 2], sensitivity: Sensitivity) -> 
         odds_faster *= weigh(log_ratio < -pivot);
         seconds.push(baseline_seconds);
         log_ratios.push(log_ratio);
+        if log_ratios.len() == LEAST_TRIALS && log_ratios.iter().all(|ratio| ratio.abs() < 2.0 * pivot) {
+            break;
+        }
     }
 
     let trials = log_ratios.len();

@@ -64,7 +64,7 @@ fn tally(ratio: f64, threshold: f64, outcome: Outcome) -> (usize, usize) {
 fn unchanged_code_is_never_blamed_and_is_soon_done_with() {
     assert_eq!(tally(1.0, 0.01, Outcome::Regressed).0, 0);
     let (unchanged, trials) = tally(1.0, 0.05, Outcome::Unchanged);
-    assert!(unchanged == 200 && trials <= 4, "{unchanged} unchanged, in {trials} trials");
+    assert!(unchanged == 200 && trials <= 5, "{unchanged} unchanged, in {trials} trials");
 }
 
 #[test]
