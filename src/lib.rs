@@ -20,6 +20,8 @@ pub fn registry() -> Registry {
         Registry { reference: Box::new(ReferenceScalar), solutions: vec![Box::new(ReferenceScalar)] };
     #[cfg(feature = "ncnn")]
     registry.solutions.extend(lanebench_ncnn::solutions());
+    #[cfg(feature = "ggml")]
+    registry.solutions.push(Box::new(lanebench_ggml::Ggml));
     registry.solutions.extend(lanebench_simd::solutions());
     let features = [("ncnn", cfg!(feature = "ncnn"))];
     let absent = features.into_iter().filter(|(_, is_built)| !is_built);

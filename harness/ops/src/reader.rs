@@ -76,6 +76,13 @@ impl<'a> Reader<'a> {
         Ok((Slot(slot), self.shape(&case.inputs[slot], declared, dtype, axes)?))
     }
 
+    /// The layout of `bytes` that the workload names for an input. The contract must draw it, or refuse it.
+    pub fn layout(&mut self, name: &str) -> Option<&'static str> {
+        let Source::Bytes { layout } = self.case.sources.get(name)? else { return None };
+        self.layout = Some(layout);
+        self.layout
+    }
+
     /// As [`Reader::input`], for an input that a definition may leave out.
     pub fn optional_input<const RANK: usize>(
         &mut self,

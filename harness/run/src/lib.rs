@@ -4,6 +4,7 @@
 
 pub mod bench;
 mod check;
+pub mod probe;
 mod registry;
 mod select;
 mod test;

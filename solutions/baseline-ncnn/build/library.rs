@@ -10,14 +10,9 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use lanebench_native_cache::{Cache, sha256};
 
-use crate::{
-    WITHOUT_NCNN,
-    cache::{Cache, sha256},
-    headers,
-    source::Source,
-    target::Target,
-};
+use crate::{WITHOUT_NCNN, headers, source::Source, target::Target};
 
 /// The layers that are timed, slowest to compile first, and then those that they create themselves.
 pub const LAYERS: [&str; 21] = [

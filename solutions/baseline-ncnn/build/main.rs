@@ -1,6 +1,5 @@
 //! Fetches and compiles ncnn, once per source, compiler and target, and then the shim that calls it.
 
-mod cache;
 mod headers;
 mod library;
 mod source;
@@ -11,8 +10,9 @@ mod x86;
 use std::{env, process::ExitCode};
 
 use anyhow::Result;
+use lanebench_native_cache::{Cache, compiler_identity};
 
-use crate::{cache::Cache, source::Source, target::Target};
+use crate::{source::Source, target::Target};
 
 /// Ends every message about something that the machine lacks.
 const WITHOUT_NCNN: &str =
@@ -31,7 +31,7 @@ fn main() -> ExitCode {
 
 fn build() -> Result<()> {
     let target = Target::from_cargo()?;
-    let compiler = target.compiler_identity()?;
+    let compiler = compiler_identity("ncnn", WITHOUT_NCNN)?;
     let cache = Cache::open()?;
     let source = Source::locate(&cache)?;
     let library = library::build(&cache, &source, &target, &compiler)?;

@@ -7,11 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use lanebench_native_cache::{Cache, sha256, tree_digest};
 
-use crate::{
-    WITHOUT_NCNN,
-    cache::{Cache, sha256},
-};
+use crate::WITHOUT_NCNN;
 
 const VERSION: &str = "1.0.20261020";
 const SHA256: &str = "ad8cdd63e9755cfa8e23b9b6d9ce46156077d80298a89e7c3ba325ffccfca200";
@@ -67,15 +65,7 @@ impl Source {
             folder.display()
         );
         println!("cargo::rerun-if-changed={}", folder.display());
-        let mut listing = String::new();
-        for path in glob::glob(&format!("{}/**/*", glob::Pattern::escape(&folder.to_string_lossy())))? {
-            let path = path?;
-            if path.is_file() {
-                listing +=
-                    &format!("{} {}\n", sha256(fs::read(&path)?), path.strip_prefix(folder)?.display());
-            }
-        }
-        let digest = sha256(listing);
+        let digest = tree_digest(folder)?;
         Ok(Self { folder: folder.into(), version: format!("local-{}", &digest[..12]), digest })
     }
 

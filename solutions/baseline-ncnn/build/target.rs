@@ -1,8 +1,8 @@
 //! The compiler, flags and ncnn options for the machine that the build is for.
 
-use std::{env, process::Command};
+use std::env;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use crate::{WITHOUT_NCNN, x86};
 
@@ -72,37 +72,13 @@ impl Target {
         Ok(Self { triple, arch, extensions, options, isa_flags, variants })
     }
 
-    /// A compiler whose settings do not follow cargo's profile, so that every profile times the same ncnn.
+    /// The compiler for every source.
     pub fn compiler(&self) -> cc::Build {
-        let mut build = cc::Build::new();
-        build
-            .cpp(true)
-            .pic(true)
-            .opt_level(3)
-            .debug(false)
-            .force_frame_pointer(false)
-            .inherit_rustflags(false);
-        build.warnings(false).define("NDEBUG", None).flags(FLAGS);
+        let mut build = lanebench_native_cache::release_compiler();
+        build.cpp(true).flags(FLAGS);
         if self.arch == "x86" {
             build.flag("-mrecip=none");
         }
         build
-    }
-
-    /// The first line of the compiler's `--version`, or what to install.
-    pub fn compiler_identity(&self) -> Result<String> {
-        let version = self.compiler().cargo_warnings(false).try_get_compiler().ok().and_then(|tool| {
-            let output = Command::new(tool.path()).arg("--version").output().ok()?;
-            Some(String::from_utf8_lossy(&output.stdout).lines().next()?.to_owned())
-        });
-        let cross = env::var("HOST")? != self.triple && self.triple == "aarch64-unknown-linux-gnu";
-        let package = if cross { "g++-aarch64-linux-gnu" } else { "g++" };
-        version.with_context(|| {
-            format!(
-                "ncnn needs a C++ compiler for {}, and none runs. Install one (Debian, Ubuntu: apt install \
-                 {package}; macOS: xcode-select --install), or name it in CXX.\n{WITHOUT_NCNN}",
-                self.triple
-            )
-        })
     }
 }

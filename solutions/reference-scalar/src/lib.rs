@@ -7,6 +7,8 @@ mod conv;
 mod deconv;
 mod gemm;
 mod loops;
+mod llm;
+mod matrix;
 mod pool;
 mod quant;
 
@@ -26,6 +28,11 @@ fn compute(op: &Op, inputs: &Inputs, outputs: &mut Outputs) {
     match op {
         Op::Conv(op) => conv::convolve::<f32>(op, inputs, outputs.get(op.output)),
         Op::Deconv(op) => deconv::deconvolve::<f32>(op, inputs, outputs.get(op.0.output)),
+        Op::Linear(op) => llm::linear::<f32>(op, inputs, outputs.get(op.output)),
+        Op::Attention(op) => llm::attention::<f32>(op, inputs, outputs.get(op.output)),
+        Op::LatentAttention(op) => llm::latent_attention::<f32>(op, inputs, outputs.get(op.output)),
+        Op::Experts(op) => llm::experts::<f32>(op, inputs, outputs.get(op.output)),
+        Op::RmsNorm(op) => llm::rms_norm::<f32>(op, inputs, outputs.get(op.output)),
         Op::Gemm(op) => gemm::multiply::<f32>(op, inputs, outputs.get(op.output)),
         Op::Loop(op) => loops::run(op, inputs, outputs),
         Op::Pool(op) => pool::pool::<f32>(op, inputs, outputs.get(op.output)),
@@ -47,6 +54,11 @@ impl Reference for ReferenceScalar {
         match &problem.op {
             Op::Conv(op) => conv::convolve(op, inputs, &mut outputs[op.output.0]),
             Op::Deconv(op) => deconv::deconvolve(op, inputs, &mut outputs[op.0.output.0]),
+            Op::Linear(op) => llm::linear(op, inputs, &mut outputs[op.output.0]),
+            Op::Attention(op) => llm::attention(op, inputs, &mut outputs[op.output.0]),
+            Op::LatentAttention(op) => llm::latent_attention(op, inputs, &mut outputs[op.output.0]),
+            Op::Experts(op) => llm::experts(op, inputs, &mut outputs[op.output.0]),
+            Op::RmsNorm(op) => llm::rms_norm(op, inputs, &mut outputs[op.output.0]),
             Op::Gemm(op) => gemm::multiply(op, inputs, &mut outputs[op.output.0]),
             Op::Loop(op) => loops::precise(op, problem, inputs, &mut outputs[op.output.0]),
             Op::Pool(op) => pool::pool(op, inputs, &mut outputs[op.output.0]),
@@ -60,7 +72,7 @@ impl Solution for ReferenceScalar {
     fn info(&self) -> Info {
         Info {
             package: env!("CARGO_PKG_NAME"),
-            precisions: &["fp32", "int8"],
+            precisions: &["fp32", "int8", "bf16", "q8_0", "q4_k_m"],
             timed_region: "the loops; there is nothing to prepare",
             ..Info::new("reference-scalar", Role::Reference)
         }

@@ -14,6 +14,7 @@ pub mod isa;
 pub mod kernels;
 mod matmul;
 mod pool;
+pub mod llm;
 pub mod scratch;
 mod solution;
 pub mod stencil;

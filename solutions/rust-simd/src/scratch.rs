@@ -1,9 +1,11 @@
 //! Working memory.
 
+use bytemuck::{Pod, Zeroable};
+
 /// Elements in a cache line.
 pub const LINE: usize = 16;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Line([f32; LINE]);
 
@@ -19,6 +21,18 @@ impl Buffer {
     /// The size in bytes.
     pub fn bytes(&self) -> usize {
         size_of_val(self.0.as_slice())
+    }
+
+    /// All of it, as `T`.
+    #[inline]
+    pub fn get<T: Pod>(&self) -> &[T] {
+        bytemuck::cast_slice(&self.0)
+    }
+
+    /// All of it, as `T`, for writing.
+    #[inline]
+    pub fn get_mut<T: Pod>(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.0)
     }
 
     /// The first element.

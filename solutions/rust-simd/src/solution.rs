@@ -20,13 +20,16 @@ impl Solution for Simd {
             family: "rust-simd".into(),
             package: env!("CARGO_PKG_NAME"),
             isa_features: self.0.features,
-            precisions: &["fp32", "int8"],
+            precisions: &["fp32", "int8", "bf16", "q8_0", "q4_k_m"],
             ..Info::new(self.0.name, Role::Kernel)
         }
     }
 
     fn bind(&self, problem: &Problem, protocol: Protocol) -> Result<Box<dyn Kernel>, Unsupported> {
         let target = self.0.target()?;
+        if let Some(kernel) = crate::llm::bind(target, &problem.op, protocol) {
+            return Ok(kernel);
+        }
         match &problem.op {
             Op::Conv(op) if depthwise::suits(&op.shape) => depthwise::bind(&target, op),
             Op::Conv(op) if op.shape.is_gemm() => Ok(matmul::bind_single_pixels(&target, op)),

@@ -14,6 +14,7 @@ mod model;
 mod new;
 mod once;
 mod plot;
+mod probe;
 mod report;
 mod show;
 mod test;
@@ -40,6 +41,7 @@ pub enum Command {
     Report(report::Report),
     New(new::New),
     Doctor(doctor::Doctor),
+    Probe(probe::Probe),
     Completions(completions::Completions),
 }
 
@@ -62,6 +64,7 @@ impl Command {
             Self::Plot(command) => command.run(context),
             Self::Report(command) => command.run(context),
             Self::New(command) => command.run(context),
+            Self::Probe(command) => command.run(context),
             Self::Completions(command) => command.run(),
         }
     }

@@ -6,6 +6,7 @@ mod conv_layout;
 mod deconv;
 mod gemm;
 mod loops;
+mod llm;
 mod pool;
 mod quant;
 mod window;
@@ -15,6 +16,7 @@ pub use conv::{Conv, ConvShape};
 pub use deconv::Deconv;
 pub use gemm::Gemm;
 pub use loops::{Loop, LoopKind};
+pub use llm::*;
 pub use pool::{Pool, PoolKind};
 pub use quant::{InputScale, QuantConv, QuantOutput};
 pub use window::Window;
@@ -33,6 +35,16 @@ pub enum Op {
     Conv(Conv),
     /// An f32 transposed convolution: dense, grouped or depthwise.
     Deconv(Deconv),
+    /// A matrix product with bf16, q8_0 or q4_k_m weights.
+    Linear(Linear),
+    /// Attention over bf16 keys and values.
+    Attention(Attention),
+    /// Attention over a compressed cache.
+    LatentAttention(LatentAttention),
+    /// A mixture of experts.
+    Experts(Experts),
+    /// An f32 root-mean-square normalisation.
+    RmsNorm(RmsNorm),
     /// An f32 matrix product.
     Gemm(Gemm),
     /// One of the SIMD loops.
@@ -55,6 +67,11 @@ impl Op {
             "conv2d_depthwise" => convolution(reader, Layout::Depthwise),
             "deconv2d" => Deconv::read(reader, Layout::Image).map(Self::Deconv),
             "deconv2d_depthwise" => Deconv::read(reader, Layout::Depthwise).map(Self::Deconv),
+            "mha" | "gqa" | "mla_prefill" => Attention::read(reader).map(Self::Attention),
+            "mla_decode" => LatentAttention::read(reader).map(Self::LatentAttention),
+            "moe" => Experts::read(reader).map(Self::Experts),
+            "rms_norm" => RmsNorm::read(reader).map(Self::RmsNorm),
+            "gemm" if Linear::covers(reader) => Linear::read(reader).map(Self::Linear),
             "gemm" if reader.dtype("A") == Some(I8) => QuantConv::read_gemm(reader).map(Self::Quant),
             "gemm" => Gemm::read(reader).map(Self::Gemm),
             "pooling" => Pool::read(reader).map(Self::Pool),
@@ -69,6 +86,11 @@ impl Op {
         match self {
             Self::Conv(op) => op,
             Self::Deconv(op) => op,
+            Self::Linear(op) => op,
+            Self::Attention(op) => op,
+            Self::LatentAttention(op) => op,
+            Self::Experts(op) => op,
+            Self::RmsNorm(op) => op,
             Self::Gemm(op) => op,
             Self::Loop(op) => op,
             Self::Pool(op) => op,

@@ -8,8 +8,9 @@ use lanebench_session::schema::*;
 use sysinfo::{CpuRefreshKind, Product, System};
 
 /// Variables that can change results. The rest of the environment may hold secrets.
-const VARIABLES: [&str; 7] = [
+const VARIABLES: [&str; 8] = [
     "LANEBENCH_ALGORITHM",
+    "LANEBENCH_GGML_BUILD",
     "LANEBENCH_ISA",
     "LANEBENCH_RUNNER",
     "LANEBENCH_SIMULATOR",
@@ -66,6 +67,11 @@ pub fn hardware(device: &DeviceSettings) -> HardwareInfo {
 
 fn sysfs(path: &str) -> Option<String> {
     Some(fs::read_to_string(format!("/sys/{path}")).ok()?.trim_end_matches(['\n', '\0']).into())
+}
+
+/// The bytes of the last-level cache, where the system tells.
+pub fn largest_cache() -> Option<u64> {
+    (0..).map_while(cache).map(|(_, bytes)| bytes).max()
 }
 
 fn cache(index: u32) -> Option<(String, u64)> {

@@ -24,6 +24,7 @@ use crate::kernels::stencil::{self, Form};
 use crate::kernels::tile::Tiles;
 use crate::kernels::transform::{self, Transform, TransformFn};
 use crate::kernels::transpose::{self, GatherFn, ScatterFn};
+use crate::llm::kernels as llm;
 
 /// The tables of this architecture. Each is a solution, and is covered by every property test.
 pub static ALL: &[Isa] = &[
@@ -54,6 +55,8 @@ pub struct Isa {
     pub scatter: ScatterFn,
     /// Copies by table.
     pub make_moves: MoveFn,
+    /// The kernels of language models.
+    pub llm: &'static llm::Kernels,
     /// Activations in place.
     pub activate: ActivateFn,
     /// Depthwise convolution and pooling, over vectors as long as the matrix kernel's.
@@ -68,7 +71,7 @@ pub struct Isa {
 
 impl Isa {
     /// A table whose other kernels are the portable ones over `L`.
-    pub const fn portable<L: Shuffles>(
+    pub const fn portable<L: Shuffles + llm::Codes>(
         name: &'static str,
         features: &'static [&'static str],
         tiles: Tiles,
@@ -82,6 +85,7 @@ impl Isa {
             gather: transpose::gather::<L>,
             scatter: transpose::scatter::<L>,
             make_moves: moves::make::<L>,
+            llm: const { &L::KERNELS },
             activate: activation::activate::<L>,
             stencils: &const { stencil::forms::<stencil::Portable<L>>() },
             dots: DotTiles::of::<dot::Portable<L>>(),

@@ -16,6 +16,7 @@ use crate::kernels::transform;
 /// The kernels of `rust-sve`.
 pub const ISA: Isa = Isa {
     int8: crate::int8::kernels::sve::kernels,
+    llm: &crate::llm::kernels::arm::SVE_KERNELS,
     transform: transform::sve,
     stencils: &stencil::forms::<stencil::SveStencil>(),
     dots: DotTiles::of::<SveDots>(),

@@ -1,0 +1,213 @@
+//! A matrix in one of a language model's number formats, which may be spread over several inputs.
+
+use half::{bf16, f16};
+use lanebench_catalog::Dtype::{Bf16, F16, F32, I8, U8};
+
+use super::blocks::{BLOCK, BlockQ4K, BlockQ8};
+use super::row::Row;
+use crate::draw::Draw;
+use crate::reader::Reader;
+use crate::solution::Unsupported;
+use crate::tensor::{Slot, Tensors};
+
+/// How the values of a [`Matrix`] are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// `f32`.
+    F32,
+    /// `bf16`.
+    Bf16,
+    /// `i8` codes, each standing for `scale * code`.
+    Q8 {
+        /// One `f16` for every [`BLOCK`] values.
+        scales: Slot,
+    },
+    /// Two values to a byte, the earlier in the low half, each standing for `scale * nibble - min`.
+    Q4 {
+        /// One `f16` for every [`BLOCK`] values.
+        scales: Slot,
+        /// As many `f16`.
+        mins: Slot,
+    },
+    /// Rows of [`BlockQ8`].
+    GgmlQ8,
+    /// Rows of [`BlockQ4K`].
+    GgmlQ4K,
+}
+
+/// A row-major matrix. The matrices of several experts or heads are stacked into one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Matrix {
+    /// The number of rows.
+    pub rows: usize,
+    /// Values in a row: whole blocks, if the encoding has any.
+    pub cols: usize,
+    /// The values, codes or blocks.
+    pub data: Slot,
+    /// What `data` means.
+    pub encoding: Encoding,
+}
+
+/// A matrix's inputs: `[values, nibbles, scales, minima]`.
+pub(super) type InputNames = [&'static str; 4];
+/// The last axis of each of its forms: `[values, nibble pairs, q8 scales, q4 scales, ggml bytes]`.
+pub(super) type ColumnAxes = [&'static str; 5];
+
+impl Matrix {
+    /// Reads whichever form the definition has. `axes` are those of the plain form, with any last one.
+    pub(super) fn read<const RANK: usize>(
+        reader: &mut Reader,
+        [values, nibbles, scales, mins]: InputNames,
+        axes: [&'static str; RANK],
+        [columns, pairs_axis, q8_axis, q4_axis, bytes_axis]: ColumnAxes,
+    ) -> Result<Self, Unsupported> {
+        let Some(cols) = reader.size(columns, 1)? else {
+            return reader.refuse(format!("needs an axis named `{columns}`"));
+        };
+        let mut rows = 0;
+        // Reads an input that has `size` elements for every `span` values.
+        let mut read = |reader: &mut Reader, name, dtype, last, [size, span]: [usize; 2]| {
+            let axes: [_; RANK] =
+                std::array::from_fn(|axis| if axis + 1 == RANK { last } else { axes[axis] });
+            let (slot, sizes) = reader.input(name, dtype, axes)?;
+            rows = sizes[..RANK - 1].iter().product();
+            if cols % span != 0 {
+                return reader
+                    .refuse(format!("needs `{columns}` a multiple of {span} for `{name}`, not {cols}"));
+            }
+            match (sizes[RANK - 1], cols / span * size) {
+                (found, wanted) if found == wanted => Ok(slot),
+                (found, wanted) => {
+                    reader.refuse(format!("needs `{last}` {wanted} with `{columns}` {cols}, not {found}"))
+                }
+            }
+        };
+        let (data, encoding) = match reader.dtype(values) {
+            None if reader.dtype(nibbles).is_some() => {
+                let scales = read(reader, scales, F16, q4_axis, [1, BLOCK])?;
+                let mins = read(reader, mins, F16, q4_axis, [1, BLOCK])?;
+                (read(reader, nibbles, U8, pairs_axis, [1, 2])?, Encoding::Q4 { scales, mins })
+            }
+            Some(I8) => {
+                let scales = read(reader, scales, F16, q8_axis, [1, BLOCK])?;
+                (read(reader, values, I8, columns, [1, 1])?, Encoding::Q8 { scales })
+            }
+            Some(U8) => {
+                let (encoding, block) = ggml_layout(reader, values, cols, bytes_axis)?;
+                (read(reader, values, U8, bytes_axis, block)?, encoding)
+            }
+            Some(F32) => (read(reader, values, F32, columns, [1, 1])?, Encoding::F32),
+            _ => (read(reader, values, Bf16, columns, [1, 1])?, Encoding::Bf16),
+        };
+        Ok(Self { rows, cols, data, encoding })
+    }
+
+    /// Every input that holds a part of it.
+    pub fn slots(&self) -> Vec<Slot> {
+        match self.encoding {
+            Encoding::Q8 { scales } => vec![self.data, scales],
+            Encoding::Q4 { scales, mins } => vec![self.data, scales, mins],
+            _ => vec![self.data],
+        }
+    }
+
+    /// Whether its codes have 8 bits, in either layout.
+    pub fn is_q8(&self) -> bool {
+        matches!(self.encoding, Encoding::Q8 { .. } | Encoding::GgmlQ8)
+    }
+
+    /// Whether its codes have 4 bits, in either layout.
+    pub fn is_q4(&self) -> bool {
+        matches!(self.encoding, Encoding::Q4 { .. } | Encoding::GgmlQ4K)
+    }
+
+    /// Writes the rows that `make` draws. Drawing a gigabyte would take longer than the check, so rows past
+    /// the first few million values repeat earlier ones, turned by whole blocks if `turn` is set.
+    pub(super) fn fill(
+        &self,
+        draw: &mut Draw,
+        inputs: &mut Tensors,
+        turn: bool,
+        mut make: impl FnMut(&mut Draw) -> Row,
+    ) {
+        const DRAWN_VALUES: usize = 1 << 22;
+        let drawn = self.rows.min(DRAWN_VALUES.div_ceil(self.cols));
+        (0..drawn).for_each(|row| self.write(inputs, row, &make(draw)));
+        let spans =
+            if turn && self.cols.is_multiple_of(BlockQ4K::VALUES) { self.cols / BlockQ4K::VALUES } else { 1 };
+        let copies =
+            Vec::from_iter((drawn..self.rows).map(|row| (row, draw.below(drawn), draw.below(spans))));
+        for slot in self.slots() {
+            let bytes = inputs.get_mut::<u8>(slot);
+            let length = bytes.len() / self.rows;
+            for &(row, source, span) in &copies {
+                let (from, to, split) = (source * length, row * length, length / spans * span);
+                bytes.copy_within(from + split..from + length, to);
+                bytes.copy_within(from..from + split, to + length - split);
+            }
+        }
+    }
+
+    /// Stores one row.
+    pub(super) fn write(&self, inputs: &mut Tensors, index: usize, row: &Row) {
+        fn put<T: bytemuck::Pod>(all: &mut [T], index: usize, values: impl ExactSizeIterator<Item = T>) {
+            all[index * values.len()..].iter_mut().zip(values).for_each(|(to, value)| *to = value);
+        }
+        let codes = row.codes.iter().copied();
+        let pairs = row.codes.chunks_exact(2).map(|pair| pair[0] as u8 | (pair[1] as u8) << 4);
+        let [scales, mins] = [&row.scales, &row.mins].map(|values| values.iter().copied().map(f16::from_f32));
+        match self.encoding {
+            Encoding::F32 => put(inputs.get_mut(self.data), index, codes),
+            Encoding::Bf16 => put(inputs.get_mut(self.data), index, codes.map(bf16::from_f32)),
+            Encoding::Q8 { scales: slot } => {
+                put(inputs.get_mut(self.data), index, codes.map(|code| code as i8));
+                put(inputs.get_mut(slot), index, scales);
+            }
+            Encoding::Q4 { scales: scale_slot, mins: min_slot } => {
+                put(inputs.get_mut(self.data), index, pairs);
+                put(inputs.get_mut(scale_slot), index, scales);
+                put(inputs.get_mut(min_slot), index, mins);
+            }
+            Encoding::GgmlQ8 => {
+                let blocks = row.codes.as_chunks::<BLOCK>().0.iter().zip(scales);
+                let blocks =
+                    blocks.map(|(codes, scale)| BlockQ8 { scale, codes: codes.map(|code| code as i8) });
+                put(inputs.get_mut(self.data), index, blocks);
+            }
+            Encoding::GgmlQ4K => {
+                let (pairs, scales, mins) =
+                    (Vec::from_iter(pairs), Vec::from_iter(scales), Vec::from_iter(mins));
+                let parts = pairs.chunks(128).zip(scales.chunks(8).zip(mins.chunks(8)));
+                let blocks = parts.map(|(pairs, (scales, mins))| BlockQ4K::new(pairs, scales, mins));
+                put(inputs.get_mut(self.data), index, blocks);
+            }
+        }
+    }
+}
+
+/// The layout that the workload names or, for a file, the one whose rows have this many bytes.
+/// With it come the bytes and the values of one block.
+fn ggml_layout(
+    reader: &mut Reader,
+    name: &'static str,
+    cols: usize,
+    bytes_axis: &'static str,
+) -> Result<(Encoding, [usize; 2]), Unsupported> {
+    let layouts = [
+        ("ggml_q8_0", Encoding::GgmlQ8, [size_of::<BlockQ8>(), BLOCK]),
+        ("ggml_q4_K", Encoding::GgmlQ4K, [size_of::<BlockQ4K>(), BlockQ4K::VALUES]),
+    ];
+    let (named, row_bytes) = (reader.layout(name), reader.size(bytes_axis, 1)?.unwrap_or_default());
+    let found = layouts.into_iter().find(|&(layout, _, [bytes, values])| match named {
+        Some(named) => named == layout,
+        None => row_bytes * values == cols * bytes,
+    });
+    let Some((_, encoding, block)) = found else {
+        let found = named.map_or(format!("rows of {row_bytes} bytes for {cols} values"), String::from);
+        return reader.refuse(format!(
+            "takes a uint8 `{name}`, whose last axis is `{bytes_axis}`, in the layout ggml_q8_0 (34 bytes for 32 \
+             values) or ggml_q4_K (144 for 256), not {found}"
+        ));
+    };
+    Ok((encoding, block))
+}

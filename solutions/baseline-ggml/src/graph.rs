@@ -1,0 +1,128 @@
+//! A graph of the shim's, behind a safe interface.
+
+use std::ffi::{c_int, c_void};
+
+use lanebench_ops::KernelError;
+use libloading::Library;
+
+/// The most operands that a graph has.
+pub const MAX_OPERANDS: usize = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub enum Kind {
+    Linear,
+    RmsNorm,
+    Attention,
+    LatentAttention,
+    Experts,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub enum Type {
+    F32,
+    Bf16,
+    Q8,
+    Q4K,
+}
+
+/// Mirrors `recipe` in `native/shim.c`, whose functions give the order of operands and sizes.
+#[repr(C)]
+pub struct Recipe {
+    pub kind: Kind,
+    pub types: [Type; MAX_OPERANDS],
+    pub sizes: [i64; 7],
+    pub scalar: f32,
+    pub causal: bool,
+    pub repack: bool,
+}
+
+pub struct Graph {
+    handle: *mut c_void,
+    /// For each operand, its bytes and whether ggml repacks it.
+    operands: Vec<(usize, bool)>,
+    output_bytes: usize,
+    pub scratch_bytes: usize,
+    repack: unsafe extern "C" fn(*mut c_void, c_int, *const u8),
+    run: unsafe extern "C" fn(*mut c_void, *const *const u8, *mut u8) -> c_int,
+    free: unsafe extern "C" fn(*mut c_void),
+}
+
+/// # Safety
+/// `F` must be the type of the function `name`.
+unsafe fn function<F: Copy>(library: &'static Library, name: &str) -> F {
+    // SAFETY: the caller vouches for the type, and the library is never unloaded.
+    *unsafe { library.get(name) }.expect("the shim exports it")
+}
+
+impl Graph {
+    /// Builds and plans the graph of `recipe`, which has `count` operands.
+    pub fn new(library: &'static Library, recipe: &Recipe, count: usize) -> Self {
+        type Query<T> = unsafe extern "C" fn(*mut c_void, c_int) -> T;
+        // SAFETY: the types are those in `native/shim.c`, which aborts rather than build a graph that is unsound.
+        unsafe {
+            let handle =
+                function::<unsafe extern "C" fn(&Recipe) -> *mut c_void>(library, "lanebench_build")(recipe);
+            let bytes: Query<usize> = function(library, "lanebench_bytes");
+            let is_repacked: Query<bool> = function(library, "lanebench_is_repacked");
+            let scratch: unsafe extern "C" fn(*mut c_void) -> usize =
+                function(library, "lanebench_scratch_bytes");
+            Self {
+                handle,
+                operands: (0..count as c_int)
+                    .map(|index| (bytes(handle, index), is_repacked(handle, index)))
+                    .collect(),
+                output_bytes: bytes(handle, count as c_int),
+                scratch_bytes: scratch(handle),
+                repack: function(library, "lanebench_repack"),
+                run: function(library, "lanebench_run"),
+                free: function(library, "lanebench_free"),
+            }
+        }
+    }
+
+    /// Whether ggml keeps any operand in a layout of its own.
+    pub fn repacks(&self) -> bool {
+        self.operands.iter().any(|&(_, is_repacked)| is_repacked)
+    }
+
+    /// Repacks an operand, if ggml has a layout of its own for it.
+    pub fn repack(&mut self, index: usize, blocks: &[u8]) {
+        if let (bytes, true) = self.operands[index] {
+            assert_eq!(blocks.len(), bytes);
+            // SAFETY: the operand has a buffer of ggml's, and `blocks` is as long as the tensor.
+            unsafe { (self.repack)(self.handle, index as c_int, blocks.as_ptr()) };
+        }
+    }
+
+    /// Computes the graph.
+    pub fn run<'a>(
+        &mut self,
+        operands: impl Iterator<Item = &'a [u8]>,
+        output: &mut [u8],
+    ) -> Result<(), KernelError> {
+        let mut pointers = [std::ptr::null(); MAX_OPERANDS];
+        let mut operands = operands.fuse();
+        for (pointer, &(bytes, _)) in pointers.iter_mut().zip(&self.operands) {
+            *pointer = operands
+                .next()
+                .filter(|operand| operand.len() == bytes)
+                .expect("each operand has its size")
+                .as_ptr();
+        }
+        assert_eq!(output.len(), self.output_bytes);
+        // SAFETY: every buffer is as long as its tensor, and ggml writes only the output.
+        match unsafe { (self.run)(self.handle, pointers.as_ptr(), output.as_mut_ptr()) } {
+            0 => Ok(()),
+            status => Err(KernelError(format!("ggml_graph_compute gave the status {status}"))),
+        }
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this value's own.
+        unsafe { (self.free)(self.handle) };
+    }
+}

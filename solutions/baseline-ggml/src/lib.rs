@@ -1,0 +1,40 @@
+//! The real ggml as `baseline-ggml`, with weight repacking on and the graph built outside the timed region.
+//! The build script compiles it from its pinned source package; see `docs/baselines.md`.
+//!
+//! Without the `library` feature this crate is empty.
+#![cfg(feature = "library")]
+
+#[allow(dead_code, reason = "the build script reads the rest")]
+mod builds;
+mod graph;
+mod inexact;
+mod kernel;
+mod library;
+mod operand;
+
+use lanebench_ops::{Info, Kernel, Problem, Protocol, Role, Solution, Unsupported};
+
+/// `baseline-ggml`.
+pub struct Ggml;
+
+impl Solution for Ggml {
+    fn info(&self) -> Info {
+        Info {
+            family: "ggml".into(),
+            version: format!("{} ({})", env!("GGML_VERSION"), env!("GGML_COMPILER")),
+            package: env!("CARGO_PKG_NAME"),
+            precisions: &["fp32", "bf16", "q8_0", "q4_k_m"],
+            timed_region: "ggml_graph_compute on one thread, and putting activations into ggml's layout; under \
+                           oneshot, repacking the weights too",
+            ..Info::new("baseline-ggml", Role::Baseline)
+        }
+    }
+
+    fn available(&self) -> Result<(), Unsupported> {
+        library::usable().map(drop)
+    }
+
+    fn bind(&self, problem: &Problem, protocol: Protocol) -> Result<Box<dyn Kernel>, Unsupported> {
+        Ok(Box::new(kernel::GgmlKernel::new(problem, protocol)?))
+    }
+}

@@ -1,0 +1,103 @@
+//! Inputs in the layouts that ggml reads.
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use lanebench_ops::{BLOCK, BlockQ4K, BlockQ8, Encoding, Inputs, Matrix, Slot, Unsupported};
+
+use crate::graph::Type;
+
+enum Source {
+    /// Read where it lies.
+    Direct,
+    /// Codes and scales to be merged into blocks.
+    Blocks(Matrix),
+    /// Rows of two inputs, this many bytes long, to be put side by side.
+    Joined([(Slot, usize); 2]),
+}
+
+#[derive(Clone, Copy, Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+pub struct Operand {
+    pub kind: Type,
+    /// Its first input.
+    pub slot: Slot,
+    source: Source,
+    converted: Vec<Line>,
+    bytes: usize,
+}
+
+impl Operand {
+    fn new(kind: Type, slot: Slot, source: Source, bytes: usize) -> Self {
+        Self { kind, slot, source, converted: vec![Line([0; 64]); bytes.div_ceil(64)], bytes }
+    }
+
+    pub fn direct(slot: Slot, kind: Type) -> Self {
+        Self::new(kind, slot, Source::Direct, 0)
+    }
+
+    /// `rows` bf16 rows of `widths[0]` values from one input and `widths[1]` from another.
+    pub fn joined(slots: [Slot; 2], rows: usize, widths: [usize; 2]) -> Self {
+        let parts = [0, 1].map(|part| (slots[part], 2 * widths[part]));
+        Self::new(Type::Bf16, slots[0], Source::Joined(parts), rows * (parts[0].1 + parts[1].1))
+    }
+
+    pub fn matrix(matrix: &Matrix) -> Result<Self, Unsupported> {
+        let blocks = |kind, values: usize, bytes: usize| {
+            Self::new(kind, matrix.data, Source::Blocks(*matrix), matrix.rows * matrix.cols / values * bytes)
+        };
+        Ok(match matrix.encoding {
+            Encoding::F32 => Self::direct(matrix.data, Type::F32),
+            Encoding::Bf16 => Self::direct(matrix.data, Type::Bf16),
+            Encoding::GgmlQ8 => Self::direct(matrix.data, Type::Q8),
+            Encoding::GgmlQ4K => Self::direct(matrix.data, Type::Q4K),
+            Encoding::Q8 { .. } => blocks(Type::Q8, BLOCK, size_of::<BlockQ8>()),
+            Encoding::Q4 { .. } if matrix.cols.is_multiple_of(BlockQ4K::VALUES) => {
+                blocks(Type::Q4K, BlockQ4K::VALUES, size_of::<BlockQ4K>())
+            }
+            Encoding::Q4 { .. } => {
+                return Err(Unsupported(format!(
+                    "ggml's Q4_K needs rows of a multiple of 256 values, not {}",
+                    matrix.cols
+                )));
+            }
+        })
+    }
+
+    /// Takes in new data.
+    pub fn convert(&mut self, inputs: &Inputs) {
+        let converted = &mut cast_slice_mut::<_, u8>(&mut self.converted)[..self.bytes];
+        match self.source {
+            Source::Blocks(Matrix { data, encoding: Encoding::Q8 { scales }, .. }) => {
+                let parts = inputs.get::<[i8; BLOCK]>(data).iter().zip(inputs.get(scales));
+                for (block, (&codes, &scale)) in cast_slice_mut(converted).iter_mut().zip(parts) {
+                    *block = BlockQ8 { scale, codes };
+                }
+            }
+            Source::Blocks(Matrix { data, encoding: Encoding::Q4 { scales, mins }, .. }) => {
+                let [scales, mins] = [scales, mins].map(|slot| inputs.get(slot).chunks(BlockQ4K::BLOCKS));
+                let parts = inputs.get(data).chunks(BlockQ4K::VALUES / 2).zip(scales.zip(mins));
+                for (block, (pairs, (scales, mins))) in cast_slice_mut(converted).iter_mut().zip(parts) {
+                    *block = BlockQ4K::new(pairs, scales, mins);
+                }
+            }
+            Source::Joined(parts) => {
+                let [left, right] = parts.map(|(slot, bytes)| inputs.get::<u8>(slot).chunks(bytes));
+                for (row, (left, right)) in converted.chunks_mut(parts[0].1 + parts[1].1).zip(left.zip(right))
+                {
+                    row[..left.len()].copy_from_slice(left);
+                    row[left.len()..].copy_from_slice(right);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// What ggml reads.
+    pub fn bytes<'a>(&'a self, inputs: &Inputs<'a>) -> &'a [u8] {
+        match self.source {
+            Source::Direct => inputs.get(self.slot),
+            _ => &cast_slice(&self.converted)[..self.bytes],
+        }
+    }
+}

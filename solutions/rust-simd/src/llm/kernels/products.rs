@@ -1,0 +1,374 @@
+//! The portable products. In their panels, each lane has one word of its column at a time.
+#![allow(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
+
+use super::codes::{ByteDot, Codes, HalfDot};
+use super::{Form, Method, Tile, TileFn, VECTORS};
+use crate::kernels::lanes::{Lanes, MAX_LANES};
+use crate::llm::layout::Layout;
+use lanebench_ops::BLOCK;
+
+const WORD: usize = 4;
+
+/// The method that widens weights of `BITS` in registers, for a few tokens at a time.
+pub const fn widening<L: Codes, const BITS: usize>() -> Method {
+    const fn tile<L: Codes, const BITS: usize, const R: usize>() -> TileFn {
+        floats::<L, BITS, R>
+    }
+    let tiles =
+        const { &[tile::<L, BITS, 1>(), tile::<L, BITS, 2>(), tile::<L, BITS, 3>(), tile::<L, BITS, 4>()] };
+    Method {
+        name: "widened",
+        features: &[],
+        bits: BITS,
+        form: Form::Floats,
+        least_rows: 0,
+        columns: || VECTORS * L::COUNT,
+        tiles: tiles.split_at(L::REGISTERS / 8).0,
+        transpose: transpose::<L>,
+        widen: Some(widen::<L, BITS>),
+    }
+}
+
+/// The method that multiplies 8-bit blocks by `D`.
+pub const fn dotted<D: ByteDot>() -> Method {
+    let tiles: &[TileFn] =
+        &[bytes::<D, 1>, bytes::<D, 2>, bytes::<D, 3>, bytes::<D, 4>, bytes::<D, 5>, bytes::<D, 6>];
+    Method {
+        name: D::NAME,
+        features: D::FEATURES,
+        bits: 8,
+        form: D::FORM,
+        least_rows: 0,
+        columns: || VECTORS * D::Lanes::COUNT,
+        tiles: tiles.split_at(D::Lanes::REGISTERS / 4 - 2).0,
+        transpose: transpose::<D::Lanes>,
+        widen: None,
+    }
+}
+
+/// Walks a panel.
+struct Stream {
+    at: *const u8,
+    ahead: *const u8,
+    pace: usize,
+    wide_scales: bool,
+}
+
+impl Stream {
+    #[inline(always)]
+    fn new(tile: &Tile) -> Self {
+        Self { at: tile.panel, ahead: tile.ahead, pace: tile.pace, wide_scales: tile.wide_scales }
+    }
+
+    /// Steps over `bytes` for each column.
+    #[inline(always)]
+    unsafe fn take<L: Lanes>(&mut self, bytes: usize) -> *const u8 {
+        let (start, length) = (self.at, bytes * VECTORS * L::COUNT);
+        for _ in 0..length.div_ceil(64) {
+            // SAFETY: the caller vouches for the CPU.
+            unsafe { L::prefetch(self.ahead.cast()) };
+            self.ahead = self.ahead.wrapping_add(if length < 64 { self.pace / 2 } else { self.pace });
+        }
+        self.at = start.wrapping_add(length);
+        start
+    }
+
+    /// Steps over one scale for each column, which [`Stream::scale`] reads.
+    #[inline(always)]
+    unsafe fn scales<L: Lanes>(&mut self) -> *const u8 {
+        // SAFETY: the caller vouches for the CPU.
+        unsafe { if self.wide_scales { self.take::<L>(4) } else { self.take::<L>(2) } }
+    }
+
+    #[inline(always)]
+    unsafe fn scale<L: Codes>(&self, scales: *const u8, vector: usize) -> L {
+        // SAFETY: the caller vouches for the CPU and for the panel.
+        unsafe {
+            match self.wide_scales {
+                true => L::load(scales.add(4 * L::COUNT * vector).cast()),
+                false => L::load_f16(scales.add(2 * L::COUNT * vector)),
+            }
+        }
+    }
+}
+
+/// Value `index` of each word in one of a row's vectors.
+#[inline(always)]
+unsafe fn value<L: Codes, const BITS: usize>(words: *const u8, vector: usize, index: usize) -> L {
+    // SAFETY: the caller vouches for the CPU and for the panel, which has slack after it.
+    unsafe {
+        let words = words.add(WORD * L::COUNT * vector);
+        match BITS {
+            32 => L::load(words.cast()),
+            16 => L::load(words.cast()).half(index),
+            8 => L::byte(words, index),
+            _ => L::nibble(words, index),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn store<L: Lanes, const R: usize>(tile: &Tile, sums: &[[L; VECTORS]; R]) {
+    for r in 0..R {
+        for v in 0..VECTORS {
+            // SAFETY: the caller vouches for the CPU and for the tile's results.
+            unsafe { sums[r][v].store(tile.out.add(r * tile.stride + v * L::COUNT)) };
+        }
+    }
+}
+
+unsafe fn floats<L: Codes, const BITS: usize, const R: usize>(tile: &Tile) {
+    if const { R > L::REGISTERS / 8 } {
+        unreachable!("more tokens than the registers hold");
+    }
+    // SAFETY: the caller vouches for the CPU, and for tokens, panel and results of the tile's sizes.
+    unsafe {
+        L::enabled(
+            #[inline(always)]
+            || {
+                let (mut stream, mut sums) = (Stream::new(tile), [[L::splat(0.0); VECTORS]; R]);
+                if BITS >= 16 {
+                    add_words::<L, BITS, R>(&mut sums, &mut stream, tile, 0, tile.depth);
+                }
+                for block in 0..if BITS >= 16 { 0 } else { tile.depth / BLOCK } {
+                    let scales = stream.scales::<L>();
+                    let mins = if BITS == 4 { stream.scales::<L>() } else { scales };
+                    let mut dots = [[L::splat(0.0); VECTORS]; R];
+                    add_words::<L, BITS, R>(&mut dots, &mut stream, tile, block * BLOCK, BLOCK);
+                    for v in 0..VECTORS {
+                        let (scale, min) = (stream.scale::<L>(scales, v), stream.scale::<L>(mins, v));
+                        for r in 0..R {
+                            sums[r][v] = sums[r][v].add_product(dots[r][v], scale);
+                            if BITS == 4 {
+                                let token = tile.tokens.add(r * tile.token_stride).cast::<f32>();
+                                sums[r][v] =
+                                    sums[r][v].add_scaled(min, L::factor(token.add(tile.depth + block)));
+                            }
+                        }
+                    }
+                }
+                store(tile, &sums);
+            },
+        );
+    }
+}
+
+/// Adds the products of `count` values from `first`.
+#[inline(always)]
+unsafe fn add_words<L: Codes, const BITS: usize, const R: usize>(
+    sums: &mut [[L; VECTORS]; R],
+    stream: &mut Stream,
+    tile: &Tile,
+    first: usize,
+    count: usize,
+) {
+    // SAFETY: as in `floats`.
+    unsafe {
+        let mut token = tile.tokens.cast::<f32>().add(first);
+        for _ in 0..count / (32 / BITS) {
+            let words = stream.take::<L>(WORD);
+            each_index::<BITS>(
+                #[inline(always)]
+                |index| {
+                    let mut weights = [L::splat(0.0); VECTORS];
+                    for v in 0..VECTORS {
+                        weights[v] = value::<L, BITS>(words, v, index);
+                    }
+                    for r in 0..R {
+                        let factor = L::factor(token.byte_add(r * tile.token_stride).add(index));
+                        for v in 0..VECTORS {
+                            sums[r][v] = sums[r][v].add_scaled(weights[v], factor);
+                        }
+                    }
+                },
+            );
+            token = token.add(32 / BITS);
+        }
+    }
+}
+
+/// Visits the values of a word. A loop might stay rolled, and leave the index a variable.
+#[inline(always)]
+fn each_index<const BITS: usize>(mut visit: impl FnMut(usize)) {
+    macro_rules! unroll {
+        ($($index:literal)*) => { $(if const { BITS * ($index + 1) <= 32 } { visit($index) })* };
+    }
+    unroll!(0 1 2 3 4 5 6 7);
+}
+
+unsafe fn widen<L: Codes, const BITS: usize>(tile: &Tile) {
+    // SAFETY: the caller vouches for the CPU, for the panel, and for `depth` rows of results.
+    unsafe {
+        L::enabled(
+            #[inline(always)]
+            || {
+                let (mut stream, mut out, stride) = (Stream::new(tile), tile.out, tile.stride);
+                let span = if BITS >= 16 { tile.depth } else { BLOCK };
+                for _ in 0..tile.depth / span {
+                    let (mut scales, mut offsets) = ([L::splat(0.0); VECTORS], [L::splat(0.0); VECTORS]);
+                    if BITS < 16 {
+                        let from = stream.scales::<L>();
+                        for v in 0..VECTORS {
+                            scales[v] = stream.scale(from, v);
+                        }
+                    }
+                    if BITS == 4 {
+                        let from = stream.scales::<L>();
+                        for v in 0..VECTORS {
+                            offsets[v] = offsets[v].sub(stream.scale(from, v));
+                        }
+                    }
+                    for _ in 0..span / (32 / BITS) {
+                        let words = stream.take::<L>(WORD);
+                        each_index::<BITS>(
+                            #[inline(always)]
+                            |index| {
+                                let mut weights = [L::splat(0.0); VECTORS];
+                                for v in 0..VECTORS {
+                                    weights[v] = match (BITS, value::<L, BITS>(words, v, index)) {
+                                        (4, code) => offsets[v].add_product(code, scales[v]),
+                                        (8, code) => code.mul(scales[v]),
+                                        (_, weight) => weight,
+                                    };
+                                }
+                                for v in 0..VECTORS {
+                                    weights[v].store(out.add(v * L::COUNT));
+                                }
+                                out = out.wrapping_add(stride);
+                            },
+                        );
+                    }
+                }
+            },
+        );
+    }
+}
+
+unsafe fn bytes<D: ByteDot, const R: usize>(tile: &Tile) {
+    if const { R > D::Lanes::REGISTERS / 4 - 2 } {
+        unreachable!("more tokens than the registers hold");
+    }
+    let step = if matches!(D::FORM, Form::Blocks { wide: true, .. }) { 2 * WORD } else { WORD };
+    // SAFETY: the caller vouches for the CPU, and for tokens, panel and results of the tile's sizes.
+    unsafe {
+        D::enabled(
+            #[inline(always)]
+            || {
+                let zero = D::Lanes::splat(0.0);
+                let (mut stream, mut sums) =
+                    (Stream { wide_scales: false, ..Stream::new(tile) }, [[zero; VECTORS]; R]);
+                let mut token = tile.tokens;
+                for _ in 0..tile.depth / BLOCK {
+                    let (scales, extras) =
+                        (stream.scales::<D::Lanes>(), token.add(BLOCK / WORD * step).cast::<f32>());
+                    let mut dots = [[zero; VECTORS]; R];
+                    for r in 0..R {
+                        dots[r] = [D::Lanes::splat(*extras.byte_add(r * tile.token_stride)); VECTORS];
+                    }
+                    for _ in 0..BLOCK / WORD {
+                        let words = stream.take::<D::Lanes>(WORD);
+                        for v in 0..VECTORS {
+                            let weights = D::weights(value::<D::Lanes, 32>(words, v, 0));
+                            for r in 0..R {
+                                dots[r][v] = D::add(dots[r][v], weights, token.add(r * tile.token_stride));
+                            }
+                        }
+                        token = token.add(step);
+                    }
+                    for r in 0..R {
+                        let extras = extras.byte_add(r * tile.token_stride);
+                        let (scale, unbias) =
+                            (D::Lanes::splat(*extras.add(1)), D::Lanes::splat(*extras.add(2)));
+                        for v in 0..VECTORS {
+                            let scaled = unbias.add_product(dots[r][v], scale);
+                            sums[r][v] = sums[r][v].add_product(scaled, stream.scale(scales, v));
+                        }
+                    }
+                    token = token.add(3 * WORD);
+                }
+                store(tile, &sums);
+            },
+        );
+    }
+}
+
+unsafe fn transpose<L: Codes>(layout: &Layout, rows: *const u8, stride: usize, panel: *mut u8) {
+    /// Words of a row that are read before the next rows are.
+    const STRETCH: usize = 128;
+    let (layout, words) = (*layout, layout.granules());
+    // SAFETY: the caller vouches for the CPU, for rows read to a multiple of 64 bytes, and for the panel.
+    unsafe {
+        L::enabled(
+            #[inline(always)]
+            || {
+                for start in (0..words).step_by(STRETCH) {
+                    for column in (0..VECTORS * L::COUNT).step_by(L::COUNT) {
+                        for first in (start..words.min(start + STRETCH)).step_by(L::COUNT) {
+                            let mut square = [L::splat(0.0); MAX_LANES];
+                            let mut from = rows.add(column * stride + first * WORD);
+                            for lane in 0..L::COUNT {
+                                square[lane] = L::load(from.cast());
+                                if L::COUNT > 4 {
+                                    L::prefetch(from.wrapping_add(STRETCH * WORD).cast());
+                                }
+                                from = from.wrapping_add(stride);
+                            }
+                            L::transpose(&mut square);
+                            for lane in 0..L::COUNT {
+                                if first + lane < words {
+                                    let vector = if layout.unsigned {
+                                        square[lane].flip_bytes()
+                                    } else {
+                                        square[lane]
+                                    };
+                                    vector
+                                        .store(panel.add(layout.offset(first + lane) + column * WORD).cast());
+                                }
+                            }
+                        }
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// A [`super::DotsFn`]. It reads rows where they lie, which beats packing them for one or two tokens.
+pub unsafe fn dots<D: HalfDot>(
+    vector: *const u8,
+    rows: *const u8,
+    stride: usize,
+    depth: usize,
+    out: *mut f32,
+    count: usize,
+) {
+    let lanes = D::Lanes::COUNT;
+    // SAFETY: the caller vouches for the CPU, for `count` rows and results, and for whole vectors in a row.
+    unsafe {
+        D::enabled(
+            #[inline(always)]
+            || {
+                const ROWS: usize = 8;
+                for first in (0..count).step_by(ROWS) {
+                    let (mut sums, mut starts) = ([D::Lanes::splat(0.0); ROWS], [rows; ROWS]);
+                    for row in 0..ROWS {
+                        starts[row] = rows.add((first + row).min(count - 1) * stride);
+                    }
+                    for at in (0..2 * depth).step_by(WORD * lanes) {
+                        let left = D::Lanes::load(vector.add(at).cast());
+                        for row in 0..ROWS {
+                            let right = starts[row].add(at);
+                            if lanes > 4 {
+                                D::Lanes::prefetch(right.wrapping_add(ROWS * stride).cast());
+                            }
+                            sums[row] = D::add_pairs(sums[row], left, D::Lanes::load(right.cast()));
+                        }
+                    }
+                    for row in 0..ROWS {
+                        *out.add((first + row).min(count - 1)) = sums[row].sum();
+                    }
+                }
+            },
+        );
+    }
+}

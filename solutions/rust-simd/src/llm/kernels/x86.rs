@@ -1,0 +1,166 @@
+//! AVX2 and AVX-512, with VNNI where the CPU has it.
+#![allow(unsafe_op_in_unsafe_fn, reason = "each body is the operation that its trait's contract covers")]
+
+use std::arch::x86_64::*;
+
+use super::codes::{ByteDot, Codes, Widened};
+use super::products::{dots, dotted};
+use super::{Form, Kernels};
+use crate::isa::avx2::Avx2;
+use crate::isa::avx512::Avx512;
+use crate::kernels::lanes::Lanes;
+
+/// The float 2^23, whose lowest bits count in ones.
+const WHOLE: i32 = 0x4b00_0000;
+const UPPER_HALF: i32 = !0xffff;
+const TOP_BITS: i8 = i8::MIN;
+
+impl Codes for Avx2 {
+    const REGISTERS: usize = 16;
+    const KERNELS: Kernels = Kernels::portable::<Self>(&[dotted::<Madd>()], &[(&[], dots::<Widened<Self>>)]);
+
+    #[inline(always)]
+    unsafe fn load_bf16(from: *const u8) -> Self {
+        Self(_mm256_castsi256_ps(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast())))).half(0)
+    }
+    #[inline(always)]
+    unsafe fn load_f16(from: *const u8) -> Self {
+        Self(_mm256_cvtph_ps(_mm_loadu_si128(from.cast())))
+    }
+    #[inline(always)]
+    unsafe fn half(self, index: usize) -> Self {
+        let words = _mm256_castps_si256(self.0);
+        Self(_mm256_castsi256_ps(match index {
+            0 => _mm256_slli_epi32::<16>(words),
+            _ => _mm256_and_si256(words, _mm256_set1_epi32(UPPER_HALF)),
+        }))
+    }
+    #[inline(always)]
+    unsafe fn byte(words: *const u8, index: usize) -> Self {
+        let bytes = _mm256_and_si256(_mm256_loadu_si256(words.add(index).cast()), _mm256_set1_epi32(255));
+        Self(_mm256_cvtepi32_ps(_mm256_sub_epi32(bytes, _mm256_set1_epi32(128))))
+    }
+    #[inline(always)]
+    unsafe fn nibble(words: *const u8, index: usize) -> Self {
+        let bytes = _mm256_loadu_si256(words.add(index / 2).cast());
+        let low = if index % 2 == 0 { bytes } else { _mm256_srli_epi32::<4>(bytes) };
+        Self(_mm256_cvtepi32_ps(_mm256_and_si256(low, _mm256_set1_epi32(15))))
+    }
+    #[inline(always)]
+    unsafe fn flip_bytes(self) -> Self {
+        Self(_mm256_xor_ps(self.0, _mm256_castsi256_ps(_mm256_set1_epi8(TOP_BITS))))
+    }
+    #[inline(always)]
+    unsafe fn sum(self) -> f32 {
+        let four = _mm_add_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
+        let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+        _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+    }
+    #[inline(always)]
+    unsafe fn largest(self) -> f32 {
+        let four = _mm_max_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
+        let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+        _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
+    }
+}
+
+impl Codes for Avx512 {
+    const REGISTERS: usize = 32;
+    const KERNELS: Kernels =
+        Kernels::portable::<Self>(&[dotted::<Vnni>(), dotted::<Madd>()], &[(&[], dots::<Widened<Self>>)]);
+
+    #[inline(always)]
+    unsafe fn load_bf16(from: *const u8) -> Self {
+        Self(_mm512_castsi512_ps(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast())))).half(0)
+    }
+    #[inline(always)]
+    unsafe fn load_f16(from: *const u8) -> Self {
+        Self(_mm512_cvtph_ps(_mm256_loadu_si256(from.cast())))
+    }
+    #[inline(always)]
+    unsafe fn half(self, index: usize) -> Self {
+        let words = _mm512_castps_si512(self.0);
+        Self(_mm512_castsi512_ps(match index {
+            0 => _mm512_slli_epi32::<16>(words),
+            _ => _mm512_and_si512(words, _mm512_set1_epi32(UPPER_HALF)),
+        }))
+    }
+    #[inline(always)]
+    unsafe fn byte(words: *const u8, index: usize) -> Self {
+        let low = _mm512_srlv_epi32(_mm512_loadu_si512(words.cast()), _mm512_set1_epi32(8 * index as i32));
+        // low & 255 | WHOLE
+        let whole = _mm512_ternarylogic_epi32::<0xea>(low, _mm512_set1_epi32(255), _mm512_set1_epi32(WHOLE));
+        Self(_mm512_castsi512_ps(whole)).sub(Self::splat(f32::from_bits(WHOLE as u32 + 128)))
+    }
+    #[inline(always)]
+    unsafe fn nibble(words: *const u8, index: usize) -> Self {
+        let low = _mm512_srlv_epi32(_mm512_loadu_si512(words.cast()), _mm512_set1_epi32(4 * index as i32));
+        // The permutation reads only the low four bits of each index.
+        let table = _mm512_setr_ps(0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.);
+        Self(_mm512_permutexvar_ps(low, table))
+    }
+    #[inline(always)]
+    unsafe fn flip_bytes(self) -> Self {
+        Self(_mm512_castsi512_ps(_mm512_xor_si512(_mm512_castps_si512(self.0), _mm512_set1_epi8(TOP_BITS))))
+    }
+    #[inline(always)]
+    unsafe fn sum(self) -> f32 {
+        _mm512_reduce_add_ps(self.0)
+    }
+    #[inline(always)]
+    unsafe fn largest(self) -> f32 {
+        _mm512_reduce_max_ps(self.0)
+    }
+}
+
+/// 16-bit products, since `vpmaddubsw` saturates on codes of the full range.
+struct Madd;
+
+impl ByteDot for Madd {
+    type Lanes = Avx2;
+    type Weights = [__m256i; 2];
+    const NAME: &'static str = "vpmaddwd";
+    const FEATURES: &'static [&'static str] = &["f16c"];
+    const FORM: Form = Form::Blocks { wide: true, unsigned: true };
+
+    #[inline(always)]
+    unsafe fn enabled(body: impl FnOnce()) {
+        Avx2::enabled(body);
+    }
+    #[inline(always)]
+    unsafe fn weights(words: Avx2) -> Self::Weights {
+        let words = _mm256_castps_si256(words.0);
+        [_mm256_and_si256(words, _mm256_set1_epi16(255)), _mm256_srli_epi16::<8>(words)]
+    }
+    #[inline(always)]
+    unsafe fn add(sums: Avx2, [even, odd]: Self::Weights, token: *const u8) -> Avx2 {
+        let even = _mm256_madd_epi16(even, _mm256_set1_epi32(*token.cast::<i32>()));
+        let odd = _mm256_madd_epi16(odd, _mm256_set1_epi32(*token.cast::<i32>().add(1)));
+        Avx2(_mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sums.0), _mm256_add_epi32(even, odd))))
+    }
+}
+
+struct Vnni;
+
+impl ByteDot for Vnni {
+    type Lanes = Avx512;
+    type Weights = __m512i;
+    const NAME: &'static str = "vpdpbusd";
+    const FEATURES: &'static [&'static str] = &["avx512vnni"];
+    const FORM: Form = Form::Blocks { wide: false, unsigned: true };
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512vnni")]
+    unsafe fn enabled(body: impl FnOnce()) {
+        body();
+    }
+    #[inline(always)]
+    unsafe fn weights(words: Avx512) -> __m512i {
+        _mm512_castps_si512(words.0)
+    }
+    #[inline(always)]
+    unsafe fn add(sums: Avx512, weights: __m512i, token: *const u8) -> Avx512 {
+        let codes = _mm512_set1_epi32(*token.cast::<i32>());
+        Avx512(_mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sums.0), weights, codes)))
+    }
+}

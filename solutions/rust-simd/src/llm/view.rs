@@ -1,0 +1,105 @@
+//! A borrowed matrix in any encoding.
+
+use bytemuck::cast_slice;
+use half::{bf16, f16};
+use lanebench_ops::{BLOCK, BlockQ8, Encoding, Inputs, Matrix};
+
+/// Rows that are equally far apart.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub encoding: Encoding,
+    pub rows: usize,
+    pub cols: usize,
+    /// From the first row to the end of the last.
+    pub data: &'a [u8],
+    /// Bytes between rows.
+    pub stride: usize,
+    /// Bytes in a row.
+    pub row_bytes: usize,
+    scales: &'a [f16],
+    mins: &'a [f16],
+}
+
+impl<'a> View<'a> {
+    pub fn of(matrix: &Matrix, inputs: &Inputs<'a>) -> Self {
+        let (scales, mins): (&[f16], &[f16]) = match matrix.encoding {
+            Encoding::Q8 { scales } => (inputs.get(scales), &[]),
+            Encoding::Q4 { scales, mins } => (inputs.get(scales), inputs.get(mins)),
+            _ => (&[], &[]),
+        };
+        let (Matrix { encoding, rows, cols, .. }, data) = (*matrix, inputs.get(matrix.data));
+        Self {
+            encoding,
+            rows,
+            cols,
+            data,
+            stride: data.len() / rows,
+            row_bytes: data.len() / rows,
+            scales,
+            mins,
+        }
+    }
+
+    pub fn floats(values: &'a [f32], cols: usize) -> Self {
+        let (rows, stride) = (values.len() / cols, 4 * cols);
+        Self {
+            encoding: Encoding::F32,
+            rows,
+            cols,
+            data: cast_slice(values),
+            stride,
+            row_bytes: stride,
+            scales: &[],
+            mins: &[],
+        }
+    }
+
+    /// `rows` rows of `cols` values, `stride` values apart.
+    pub fn halves(values: &'a [bf16], [rows, cols]: [usize; 2], stride: usize) -> Self {
+        let data = cast_slice(&values[..(rows - 1) * stride + cols]);
+        Self {
+            encoding: Encoding::Bf16,
+            rows,
+            cols,
+            data,
+            stride: 2 * stride,
+            row_bytes: 2 * cols,
+            scales: &[],
+            mins: &[],
+        }
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &'a [u8] {
+        &self.data[row * self.stride..][..self.row_bytes]
+    }
+
+    /// A row's scales, then its minima, if the encoding keeps them apart from its codes.
+    #[inline]
+    pub fn scales(&self, row: usize) -> [&'a [f16]; 2] {
+        let blocks = self.cols / BLOCK;
+        [self.scales, self.mins].map(|all| all.get(row * blocks..(row + 1) * blocks).unwrap_or_default())
+    }
+
+    /// Visits the index, codes and scale of each block in a row of 8-bit values.
+    #[inline]
+    pub fn each_q8_block(&self, row: usize, mut visit: impl FnMut(usize, &[i8; BLOCK], f16)) {
+        if self.encoding == Encoding::GgmlQ8 {
+            let blocks = cast_slice::<_, BlockQ8>(self.row(row)).iter().enumerate();
+            blocks.for_each(|(index, block)| visit(index, &block.codes, block.scale));
+        } else {
+            let blocks = cast_slice(self.row(row)).iter().zip(self.scales(row)[0]).enumerate();
+            blocks.for_each(|(index, (codes, &scale))| visit(index, codes, scale));
+        }
+    }
+}
+
+/// Bits in one value.
+pub fn bits(encoding: Encoding) -> usize {
+    match encoding {
+        Encoding::F32 => 32,
+        Encoding::Bf16 => 16,
+        Encoding::Q8 { .. } | Encoding::GgmlQ8 => 8,
+        Encoding::Q4 { .. } | Encoding::GgmlQ4K => 4,
+    }
+}

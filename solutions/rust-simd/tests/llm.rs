@@ -1,0 +1,224 @@
+//! The language-model kernels against the reference, on seeded random shapes and against guard pages.
+
+#[allow(dead_code, reason = "each test target uses a part")]
+mod support;
+
+use half::{bf16, f16};
+use lanebench_ops::*;
+use lanebench_reference::ReferenceScalar;
+use support::Guarded;
+
+macro_rules! definition {
+    ($name:literal) => {
+        include_str!(concat!("../../../definitions/general/any_", $name, ".json"))
+    };
+}
+
+/// `more` is further members of the workload's object.
+fn problem(definition: &str, axes: &[(&str, usize)], more: &str) -> Problem {
+    let axes = Vec::from_iter(axes.iter().map(|(name, size)| format!("\"{name}\": {size}"))).join(", ");
+    let name = definition.split('"').nth(3).unwrap();
+    let workload = format!("{{\"axes\": {{{axes}}}{more}}}");
+    let text = CaseText { path: format!("definitions/{name}.json"), definition: definition.into(), workload };
+    Problem::new(&Case::parse(&text).unwrap()).unwrap()
+}
+
+fn scalar(name: &str, value: impl std::fmt::Display) -> String {
+    format!(", \"scalar_inputs\": {{\"{name}\": {value}}}")
+}
+
+/// Runs every solution under both protocols on each of `runs`, which share their weights, and hands on what it gave.
+fn each_result(problem: &Problem, runs: &[&Tensors], judge: impl Fn(usize, &[f32], &str)) {
+    let solutions = lanebench_simd::solutions();
+    let solutions = Vec::from_iter(solutions.iter().filter(|solution| solution.available().is_ok()));
+    assert!(!solutions.is_empty(), "this CPU can run none of the kernels");
+    for (solution, protocol) in
+        solutions.iter().flat_map(|solution| Protocol::ALL.map(|each| (solution, each)))
+    {
+        let mut kernel = solution.bind(problem, protocol).unwrap();
+        kernel.prepare(&runs[0].as_inputs().only(&problem.contract().weights())).unwrap();
+        let what = format!(
+            "{} {protocol} ({}) on {}",
+            solution.info().name,
+            kernel.algorithm(),
+            problem.case.workload_text
+        );
+        for (run, inputs) in runs.iter().enumerate() {
+            let mut inputs =
+                Vec::from_iter(inputs.0.iter().map(|input| Guarded::new(input.get::<u8>(), run == 0)));
+            let mut output = Guarded::new(&vec![f32::NAN; problem.case.outputs[0].elements()], run == 0);
+            let inputs = Inputs(inputs.iter_mut().map(|input| &*input.get()).collect());
+            kernel.run(&inputs, &mut Outputs(vec![bytemuck::cast_slice_mut(output.get())])).unwrap();
+            judge(run, output.get(), &what);
+        }
+    }
+}
+
+fn check_exact(problem: &Problem, runs: &[&Tensors]) {
+    let expected = Vec::from_iter(runs.iter().map(|inputs| {
+        let mut outputs = Tensors::zeros(&problem.case.outputs);
+        ReferenceScalar.exact(problem, &inputs.as_inputs(), &mut outputs.as_outputs());
+        outputs
+    }));
+    each_result(problem, runs, |run, actual, what| {
+        let wrong =
+            actual.iter().zip(expected[run].get::<f32>(Slot(0))).enumerate().find(|(_, (x, y))| x != y);
+        assert_eq!(wrong, None, "{what}, run {run}");
+    });
+}
+
+fn check(problem: &Problem, seed: u64) {
+    let first = problem.fill(Pass::Exact, seed);
+    let mut second = first.clone();
+    problem.refill(Pass::Exact, seed, 1, &mut second);
+    check_exact(problem, &[&first, &second]);
+
+    let inputs = problem.fill(Pass::Real, seed);
+    let expected = ReferenceScalar.precise(problem, &inputs.as_inputs()).remove(0);
+    let norm = expected.iter().map(|value| value * value).sum::<f64>().sqrt();
+    each_result(problem, &[&inputs], |_, actual, what| {
+        let error =
+            actual.iter().zip(&expected).map(|(&x, y)| (f64::from(x) - y).powi(2)).sum::<f64>().sqrt();
+        assert!(error <= Tolerance::of(Dtype::F32).rms * norm, "{what}: the error is {:e}", error / norm);
+    });
+}
+
+/// Checks `cases` problems; fewer under emulation. `make` is given a source of sizes from 1 to a limit.
+fn check_random(cases: u64, make: impl Fn(&mut dyn FnMut(usize) -> usize) -> Problem) {
+    for seed in 0..if std::env::var_os("LANEBENCH_SIMULATOR").is_some() { cases / 4 } else { cases } {
+        let mut draw = Draw::new(seed, 99);
+        // Half are small, since most special cases are.
+        let mut size = |limit: usize| {
+            let limit = if draw.below(2) == 0 { limit } else { limit.isqrt() };
+            1 + draw.below(limit)
+        };
+        check(&make(&mut size), seed);
+    }
+}
+
+fn gemm(definition: &str, [m, n, k]: [usize; 3]) -> Problem {
+    problem(definition, &[("M", m), ("N", n), ("K", k)], "")
+}
+
+#[test]
+fn bf16_products() {
+    let depth = |size: &mut dyn FnMut(usize) -> usize| if size(4) > 1 { size(300) } else { 32 * size(9) };
+    check_random(120, |size| gemm(definition!("gemm_bf16"), [size(30), size(300), depth(size)]));
+}
+
+#[test]
+fn q8_products() {
+    check_random(80, |size| gemm(definition!("gemm_q8_0"), [size(30), size(300), 32 * size(9)]));
+}
+
+#[test]
+fn q4_products() {
+    check_random(80, |size| gemm(definition!("gemm_q4_k_m"), [size(30), size(300), 32 * size(9)]));
+}
+
+#[test]
+fn products_with_ggml_blocks() {
+    for (layout, values, bytes) in [("q8_0", 32, 34), ("q4_K", 256, 144)] {
+        let source = format!(r#", "inputs": {{"B": {{"type": "bytes", "layout": "ggml_{layout}"}}}}"#);
+        check_random(24, |size| {
+            let blocks = size(3);
+            let axes =
+                [("M", size(14)), ("N", size(90)), ("K", blocks * values), ("K_bytes", blocks * bytes)];
+            problem(definition!("gemm_ggml"), &axes, &source)
+        });
+    }
+}
+
+#[test]
+fn sums_longer_than_a_pass_allows() {
+    for definition in [definition!("gemm_bf16"), definition!("gemm_q8_0"), definition!("gemm_q4_k_m")] {
+        check(&gemm(definition, [1, 1, 20_000]), 0);
+    }
+}
+
+#[test]
+fn attention() {
+    check_random(60, |size| {
+        let (queries, kv_heads) = (size(24), size(3));
+        let width = if size(4) > 1 { size(70) } else { 32 * size(4) };
+        let axes = [("M", queries), ("S", queries - 1 + size(300)), ("n_heads", kv_heads * size(5))];
+        let axes = [&axes[..], &[("kv_heads", kv_heads), ("head_dim", width)]].concat();
+        problem(definition!("gqa_bf16"), &axes, &scalar("causal", size(4) % 2))
+    });
+    let axes = [("M", 140), ("S", 141), ("n_heads", 1), ("qk_head_dim", 24), ("v_head_dim", 7)];
+    check(&problem(definition!("mla_prefill_bf16"), &axes, &scalar("causal", 1)), 0);
+}
+
+#[test]
+fn latent_attention() {
+    check_random(32, |size| {
+        let axes =
+            [("M", size(4)), ("S", 3 + size(300)), ("n_heads", size(9)), ("kv_lora_rank", 8 * size(16))];
+        let axes = [&axes[..], &[("rope_dim", size(20)), ("v_head_dim", 8 + size(40))]].concat();
+        problem(definition!("mla_decode_bf16"), &axes, &scalar("causal", size(4) % 2))
+    });
+}
+
+#[test]
+fn experts() {
+    for (definition, step) in
+        [(definition!("moe_bf16"), 29), (definition!("moe_q8_0"), 32), (definition!("moe_q4_k_m"), 32)]
+    {
+        check_random(24, |size| {
+            let used = size(5);
+            let axes = [
+                ("n_tokens", size(30)),
+                ("n_embd", step * size(4)),
+                ("n_ff", step * size(4)),
+                ("n_expert", used - 1 + size(9)),
+            ];
+            problem(definition, &axes, &scalar("n_expert_used", used))
+        });
+    }
+}
+
+#[test]
+fn rms_norm() {
+    check_random(80, |size| {
+        problem(
+            definition!("rms_norm_fp32"),
+            &[("M", size(5)), ("D", size(600))],
+            &scalar("eps", 0.1f32.powi(size(8) as i32)),
+        )
+    });
+}
+
+#[test]
+fn activations_of_minus_128_are_multiplied_in_full() {
+    let problem = gemm(definition!("gemm_q8_0"), [3, 5, 64]);
+    let mut inputs = Tensors::zeros(&problem.case.inputs);
+    for (codes, scales) in [(0, 1), (2, 3)] {
+        inputs.get_mut(Slot(codes)).fill(i8::MIN);
+        inputs.get_mut(Slot(scales)).fill(f16::ONE);
+    }
+    each_result(&problem, &[&inputs], |_, actual, what| {
+        assert_eq!(actual, [64.0 * 128.0 * 128.0; 15], "{what}")
+    });
+}
+
+#[test]
+fn a_small_activation_is_not_rounded_to_suit_a_large_neighbour() {
+    let problem = gemm(definition!("gemm_q4_k_m"), [1, 1, 32]);
+    let mut inputs = Tensors::zeros(&problem.case.inputs);
+    inputs.get_mut(Slot(0))[..2].copy_from_slice(&[1.0, 129.0 / 65536.0].map(bf16::from_f32));
+    inputs.get_mut::<u8>(Slot(1))[0] = 0x10;
+    inputs.get_mut(Slot(2)).fill(f16::ONE);
+    each_result(&problem, &[&inputs], |_, actual, what| assert_eq!(actual, [129.0 / 65536.0], "{what}"));
+}
+
+#[test]
+fn attention_needs_no_more_memory_for_a_longer_cache() {
+    for solution in lanebench_simd::solutions().iter().filter(|solution| solution.available().is_ok()) {
+        let [short, long] = [1_000, 1_000_000].map(|keys| {
+            let axes = [("M", 64), ("S", keys), ("n_heads", 8), ("kv_heads", 2), ("head_dim", 64)];
+            let problem = problem(definition!("gqa_bf16"), &axes, &scalar("causal", 1));
+            solution.bind(&problem, Protocol::Steady).unwrap().scratch_bytes().unwrap()
+        });
+        assert_eq!(short, long);
+    }
+}
