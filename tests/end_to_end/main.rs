@@ -7,4 +7,5 @@ mod eval;
 mod random_shapes;
 mod results;
 mod support;
+mod tensors;
 mod timing;

@@ -36,6 +36,7 @@ impl Folder {
         let mut command = Command::new(words.next().unwrap());
         command.args(words).args(arguments).current_dir(self.0.path());
         let settings = [
+            "CACHE",
             "SUITE",
             "STORE",
             "SOLUTION",

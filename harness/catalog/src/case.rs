@@ -1,6 +1,9 @@
 //! One definition with one workload, every size resolved.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -31,6 +34,9 @@ pub struct Case {
     pub outputs: Vec<TensorSpec>,
     /// The tensor inputs whose data the workload prescribes.
     pub sources: BTreeMap<String, Source>,
+    /// The folder that their paths start from: the suite's or, for a case that is parsed alone,
+    /// `LANEBENCH_SUITE` or the current one.
+    pub root: PathBuf,
     /// The workload's labels.
     pub tags: BTreeMap<String, String>,
     /// The workload's line.
@@ -92,14 +98,35 @@ impl Case {
         format!("{}/{}", self.definition.name, self.uuid)
     }
 
+    /// The `.npy` file that holds an input, if the workload names one.
+    pub fn file(&self, input: &str) -> Option<PathBuf> {
+        let Source::Tensor { path } = self.sources.get(input)? else { return None };
+        Some(self.root.join(path))
+    }
+
+    /// Every `.npy` file that the workload names.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.sources.keys().filter_map(|input| self.file(input))
+    }
+
     /// Bytes in all inputs and outputs.
     pub fn bytes(&self) -> u64 {
         self.inputs.iter().chain(&self.outputs).map(|tensor| tensor.bytes() as u64).sum()
     }
 
-    /// A hash of the work that definition and workload describe. Names, prose and formatting do not change it.
+    /// A hash of the work that definition and workload describe, and of its `.npy` files. Names, prose and
+    /// formatting do not change it.
     pub fn sha256(&self) -> String {
-        sha256_hex(&self.work())
+        let mut hash = Sha256::new_with_prefix(self.work());
+        // A file that cannot be read is reported when it is needed.
+        for mut file in self.files().filter_map(|path| File::open(path).ok()).map(BufReader::new) {
+            while let Ok(bytes @ [_, ..]) = file.fill_buf() {
+                let length = bytes.len();
+                hash.update(bytes);
+                file.consume(length);
+            }
+        }
+        hex(&hash.finalize())
     }
 
     pub(crate) fn work(&self) -> String {
@@ -111,5 +138,9 @@ impl Case {
 }
 
 pub(crate) fn sha256_hex(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(text))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

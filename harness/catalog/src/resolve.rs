@@ -55,6 +55,7 @@ pub(crate) fn read_case(document: &Document, definition: &Arc<Definition>) -> Op
         inputs,
         outputs,
         sources,
+        root: std::env::var_os("LANEBENCH_SUITE").unwrap_or_default().into(),
         tags,
         workload_text: node.raw().into(),
     };

@@ -25,7 +25,9 @@ impl Suite {
     /// Reads the suite whose `definitions/` and `workloads/` are in `root`.
     pub fn load(root: &Path) -> Result<Self, Errors> {
         let (files, errors) = files::find(root);
-        Loader { root, errors }.load(&files)
+        let mut suite = Loader { root, errors }.load(&files)?;
+        suite.cases.iter_mut().for_each(|case| case.root = root.into());
+        Ok(suite)
     }
 
     /// Reads a suite that is already in memory.

@@ -6,7 +6,7 @@ use anyhow::{Error, Result};
 use lanebench_catalog::{SourceFile, Suite};
 use lanebench_ops::{Problem, Protocol};
 use lanebench_run::{Checker, Launcher, Registry, Repeat, Selection};
-use lanebench_session::schema::Configuration;
+use lanebench_session::schema::{Cache, Configuration};
 
 use crate::options::Options;
 
@@ -54,8 +54,18 @@ impl Context {
     pub fn checker<'a>(&'a self, configuration: &Configuration, problem: &'a Problem) -> Checker<'a> {
         let mut checker = Checker::new(problem, &*self.registry.reference, configuration.execution.seed);
         checker.repeat = Repeat::Test(configuration.workload.suite.clone());
+        checker.is_cold = configuration.execution.cache == Cache::Cold;
         checker
     }
+}
+
+/// For a command that has no cold cache to offer.
+pub fn require_warm(configuration: &Configuration, command: &str) -> Result<()> {
+    anyhow::ensure!(
+        configuration.execution.cache == Cache::Warm,
+        "`{command}` has no --cache cold; `bench` and `compare` do"
+    );
+    Ok(())
 }
 
 /// The configured protocols, or both.

@@ -29,6 +29,9 @@ pub struct Options {
     /// Run only the I-th of N equal shares of the workloads [env: LANEBENCH_SHARD]
     #[arg(long, global = true, value_name = "I/N")]
     pub shard: Option<String>,
+    /// Time with the data in the caches (warm), or in memory, as decoding finds its weights (cold) [env: LANEBENCH_CACHE]
+    #[arg(long, global = true, value_name = "MODE", value_parser = ["warm", "cold"])]
+    pub cache: Option<String>,
     /// The seed of the inputs [env: LANEBENCH_SEED]
     #[arg(long, global = true, value_name = "N")]
     pub seed: Option<u64>,
@@ -62,6 +65,7 @@ impl Options {
             .set("workload.shard", self.shard.as_ref())
             .set("backend.solutions", Some(&self.solution).filter(|names| !names.is_empty()))
             .set("backend.protocols", Some(&self.protocol).filter(|names| !names.is_empty()))
+            .set("execution.cache", self.cache.as_ref())
             .set("execution.seed", self.seed)
             .set("storage.root", self.store.as_deref().map(config::sessions_in));
         choices

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use lanebench_ops::{Case, Problem, Protocol};
 use lanebench_run::Verdict;
+use lanebench_session::record::STREAMING_READ;
 use lanebench_session::schema::{BenchmarkResult, ESTIMATED_CYCLES, ModelInfo};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -66,6 +67,8 @@ impl Row {
             .with("seconds", result.statistic("median_seconds"))
             .with("cycles", result.value(ESTIMATED_CYCLES).map(|cycles| cycles as u64))
             .with("device", result.key("device"))
+            .with("cache", result.key("cache"))
+            .with(STREAMING_READ[1], result.value(STREAMING_READ[1]))
             .with("error", &result.error)
             .with("session", &result.session_id)
     }

@@ -31,6 +31,10 @@ pub fn variant(problem: &Problem, seed: u64) -> Option<(Problem, String)> {
     let mut workload = line.get_mut("workload").map(Value::take).unwrap_or(line);
     workload["uuid"] = case.uuid.clone().into();
     workload["axes"] = definition.open_axes().map(|axis| (axis, case.axes[axis])).collect();
+    // A file fits only the listed shape.
+    for input in case.sources.keys().filter(|input| case.file(input).is_some()) {
+        workload["inputs"][input] = serde_json::json!({"type": "random"});
+    }
     let mut draw = Draw::new(seed, u64::MAX);
     // Constraints may allow only some sizes, such as powers of two.
     (0..64).find_map(|_| {

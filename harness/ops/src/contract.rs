@@ -65,6 +65,16 @@ pub trait Contract {
         Tolerance::of(dtype)
     }
 
+    /// Whether any finite values are valid inputs, so that a workload may supply its own.
+    fn takes_files(&self) -> bool {
+        true
+    }
+
+    /// About what share of its tensors' bytes one call reads or writes.
+    fn share_read(&self) -> f64 {
+        1.0
+    }
+
     /// The input that a call overwrites, if any.
     fn in_place(&self) -> Option<InPlace> {
         None

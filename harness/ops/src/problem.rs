@@ -23,6 +23,9 @@ impl Problem {
     pub fn new(case: &Case) -> Result<Self, Unsupported> {
         let mut reader = Reader::new(case);
         let op = Op::read(&case.definition.op_type, &mut reader)?;
+        if let Some(file) = case.files().next().filter(|_| !op.contract().takes_files()) {
+            return reader.refuse(format!("draws its own inputs, and cannot take {}", file.display()));
+        }
         reader.finish()?;
         Ok(Self { case: case.clone(), op })
     }

@@ -67,10 +67,16 @@ impl<'a> Reader<'a> {
         let Some(slot) = case.inputs.iter().position(|tensor| tensor.name == name) else {
             return self.refuse(format!("needs a tensor input named `{name}`"));
         };
-        let accepted = self.layout.map(|layout| Source::Bytes { layout });
-        if case.sources.get(name).is_some_and(|source| Some(source) != accepted.as_ref()) {
-            return self
-                .refuse(format!("draws its own inputs, but the workload prescribes the data of `{name}`"));
+        match case.sources.get(name) {
+            Some(&Source::Bytes { layout }) if self.layout != Some(layout) => {
+                return self.refuse(format!("cannot draw `{name}` in the layout {layout}"));
+            }
+            Some(Source::Safetensors { .. }) => {
+                return self.refuse(format!(
+                    "reads no safetensors: save `{name}` as .npy, and make it a `tensor` input"
+                ));
+            }
+            _ => {}
         }
         let declared = case.definition.inputs[name].shape.as_deref().unwrap_or_default();
         Ok((Slot(slot), self.shape(&case.inputs[slot], declared, dtype, axes)?))

@@ -4,14 +4,17 @@
 
 pub mod bench;
 mod check;
+mod memory;
 pub mod probe;
 mod registry;
 mod select;
+pub mod supplied;
 mod test;
 mod worker;
 
 pub use check::{Checker, Contestant, ONLY_ROUNDING, Python, Repeat, Rounds, Status, Verdict};
 pub use lanebench_session::schema::{ErrorClass, Failure};
+pub use memory::Turn;
 pub use registry::Registry;
 pub use select::{Selection, result_filter, select};
 pub use test::{check_solutions, test_workload};

@@ -61,6 +61,7 @@ pub(crate) fn select_matching(
         _ => {}
     }
     let (index, count) = settings.shard()?;
-    let workloads = workloads.into_iter().skip(index).step_by(count).collect();
+    let workloads = Vec::from_iter(workloads.into_iter().skip(index).step_by(count));
+    workloads.iter().flat_map(|(_, problem)| problem).try_for_each(crate::supplied::check)?;
     Ok(Selection { workloads, large_left_out })
 }

@@ -1,10 +1,8 @@
 //! The body of a workload's test.
 
-use std::fs::File;
-
 use lanebench_ops::{Case, CaseText, Problem, Protocol, Solution};
 
-use crate::{Checker, Launcher, Registry, Status, Verdict, Worker, serve_if_worker};
+use crate::{Checker, Launcher, Registry, Status, Turn, Verdict, Worker, serve_if_worker};
 
 /// Puts each of `solutions` through every pass under each of `protocols`, and reports each verdict as it is reached.
 pub fn check_solutions(
@@ -45,7 +43,11 @@ pub fn test_workload(registry: &Registry, test: &str, case: &CaseText) {
         "" => 0,
         seed => seed.parse().unwrap_or_else(|_| panic!("LANEBENCH_SEED is `{seed}`; write a whole number")),
     };
-    let _turn = problem.is_large().then(take_turn);
+    let shares = std::env::current_exe().map(|path| path.with_extension("memory"));
+    let _turn = shares
+        .and_then(|folder| Turn::take(&folder, &problem))
+        .expect("a test can write beside its executable");
+    crate::supplied::check(&problem).unwrap_or_else(|error| panic!("{error}"));
 
     let (mut passed, mut failures) = (0, Vec::new());
     let checker = Checker::new(&problem, &*registry.reference, seed);
@@ -65,10 +67,4 @@ pub fn test_workload(registry: &Registry, test: &str, case: &CaseText) {
     );
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
     assert!(passed > 0, "no solution supports {} here, so nothing was checked", case.id());
-}
-
-/// Large workloads run one at a time, whether tests are threads or, under nextest, processes.
-fn take_turn() -> File {
-    let lock = std::env::current_exe().and_then(File::open).and_then(|file| file.lock().map(|()| file));
-    lock.expect("a test can lock its own executable")
 }

@@ -117,7 +117,8 @@ pub fn sessions_in(store: &Path) -> PathBuf {
 
 /// Each variable, the key that it sets, and how its text becomes a value.
 type Variable = (&'static str, &'static str, fn(&str) -> Value);
-const VARIABLES: [Variable; 9] = [
+const VARIABLES: [Variable; 10] = [
+    ("LANEBENCH_CACHE", "execution.cache", |text| json!(text)),
     ("LANEBENCH_SUITE", "workload.suite", |text| json!(text)),
     ("LANEBENCH_LARGE", "workload.large", switch),
     ("LANEBENCH_MAX_FLOPS", "workload.max_flops", literal),

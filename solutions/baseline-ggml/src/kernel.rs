@@ -68,7 +68,7 @@ fn describe(problem: &Problem) -> Result<(Recipe, Vec<Operand>), Unsupported> {
 }
 
 /// The fastest of the builds that can run, and whether it should repack.
-fn choose(_op: &Op, _protocol: Protocol) -> Result<(&'static str, bool), Unsupported> {
+fn choose(op: &Op, protocol: Protocol) -> Result<(&'static str, bool), Unsupported> {
     let usable = library::usable()?;
     if let Some(named) = std::env::var(BUILD_VARIABLE).ok().filter(|name| !name.is_empty()) {
         let build = usable.iter().find(|&&build| build == named.trim_end_matches("-plain"));
@@ -76,7 +76,22 @@ fn choose(_op: &Op, _protocol: Protocol) -> Result<(&'static str, bool), Unsuppo
             || Unsupported(format!("{BUILD_VARIABLE} is `{named}`; here it can be {}", usable.join(", ")));
         return Ok((build.ok_or_else(unknown)?, !named.ends_with("-plain")));
     }
-    Ok((usable[0], true))
+    Ok((usable[0], should_repack(op, protocol)))
+}
+
+/// It is on wherever it pays. On x86, ggml's tiled kernel for unrepacked weights is the faster for many tokens.
+fn should_repack(op: &Op, protocol: Protocol) -> bool {
+    let tokens_per_matrix = match op {
+        Op::Linear(op) => op.a.rows,
+        Op::Experts(op) => op.hidden.rows * op.used / op.count(),
+        _ => 0,
+    };
+    match (cfg!(target_arch = "x86_64"), protocol) {
+        (true, Protocol::Steady) => tokens_per_matrix < 48,
+        (true, Protocol::Oneshot) => false,
+        (false, Protocol::Steady) => true,
+        (false, Protocol::Oneshot) => tokens_per_matrix >= 16,
+    }
 }
 
 impl GgmlKernel {

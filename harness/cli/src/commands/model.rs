@@ -82,6 +82,7 @@ impl Estimate {
         configure: impl FnOnce(&mut Command),
         quiet: bool,
     ) -> anyhow::Result<BenchmarkSession> {
+        context::require_warm(configuration, "model")?;
         let (workloads, protocols) =
             (context.select(configuration)?.workloads, context::protocols(configuration));
         let model = Model::new(self.cpu, &cache_folder(&find_project()?))?;
@@ -134,7 +135,9 @@ impl Estimate {
             seed: configuration.execution.seed,
             threads: self.jobs.map_or_else(std::thread::available_parallelism, Ok)?.get(),
             environment: Vec::from_iter(
-                std::env::var_os("LANEBENCH_ALGORITHM").map(|name| ("LANEBENCH_ALGORITHM".into(), name)),
+                ["LANEBENCH_ALGORITHM", "LANEBENCH_GGML_BUILD"]
+                    .into_iter()
+                    .filter_map(|name| Some((name.into(), std::env::var_os(name)?))),
             ),
             repeat: self.repeat(configuration),
         };

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Error, ensure};
-use lanebench_ops::{Kernel, KernelError, Outputs, Pass, Problem, Protocol, Tensors};
+use lanebench_ops::{Kernel, KernelError, Outputs, Problem, Protocol, Tensors};
 
 use crate::context::{self, Context};
 use crate::output::{self, Row};
@@ -35,7 +35,8 @@ impl Once {
             else {
                 continue;
             };
-            let inputs = problem.fill(Pass::Real, configuration.execution.seed);
+            let inputs = lanebench_run::supplied::real_inputs(&problem, configuration.execution.seed, 0)
+                .map_err(Error::msg)?;
             for (solution, protocol) in solutions
                 .iter()
                 .flat_map(|s| context::protocols(&configuration).into_iter().map(move |p| (s, p)))

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZero;
 use std::process::ExitCode;
-use std::sync::{Mutex, RwLock, mpsc};
+use std::sync::{Mutex, mpsc};
 
 use anyhow::Error;
 use lanebench_ops::{Case, Problem, Protocol, Solution, Unsupported};
-use lanebench_run::{Python, Status, Verdict, check_solutions};
+use lanebench_run::{Python, Status, Turn, Verdict, check_solutions};
 use lanebench_session::schema::Configuration;
 
 use crate::context::{self, Context};
@@ -46,7 +46,7 @@ impl Test {
             &self.snippets.then(Python::from_environment).transpose().map_err(Error::msg)?.map(Mutex::new);
         let mut snippets = SnippetTally::new(self.snippets);
 
-        let (queue, turn) = (Mutex::new(workloads.iter()), RwLock::new(()));
+        let (queue, turn) = (Mutex::new(workloads.iter()), tempfile::tempdir()?);
         let next = || queue.lock().ok()?.next();
         let (bar, mut tally) = (output::progress(workloads.len()), Tally::default());
         std::thread::scope(|scope| {
@@ -55,9 +55,9 @@ impl Test {
                 let (next, turn, solutions, configuration) = (&next, &turn, &solutions, &configuration);
                 scope.spawn(move || {
                     std::iter::from_fn(next).try_for_each(|workload| {
-                        // A large workload has the machine's memory to itself.
-                        let is_large = workload.1.as_ref().is_ok_and(Problem::is_large);
-                        let _turn = (is_large.then(|| turn.write()), (!is_large).then(|| turn.read()));
+                        let _turn = workload.1.as_ref().map(|problem| {
+                            Turn::take(turn.path(), problem).expect("the folder is this command's own")
+                        });
                         sender
                             .send((
                                 workload,

@@ -60,7 +60,9 @@ fn flags() -> Result<ArgMatches> {
         command = command.mut_arg(name, |flag| flag.short(letter));
     }
     command.try_get_matches().map_err(|error| {
-        let ours = ["config", "large", "profile", "protocol", "seed", "shard", "solution", "store", "suite"];
+        let ours = [
+            "cache", "config", "large", "profile", "protocol", "seed", "shard", "solution", "store", "suite",
+        ];
         let misplaced = std::env::args().find_map(|argument| {
             ours.into_iter().find(|&name| argument.split('=').next() == Some(&format!("--{name}")))
         });
@@ -162,7 +164,7 @@ fn run(registry: &Registry, cases: &[Case], flags: &ArgMatches) -> Result<bool> 
         saved_as.as_deref(),
         &mut |_, result| {
             // Criterion has printed the others.
-            if result.status == Status::Failed {
+            if result.status == Status::Failed || result.key("cache") == "cold" {
                 report_progress(result);
             }
         },

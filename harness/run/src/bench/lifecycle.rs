@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use lanebench_ops::{Case, Problem, Protocol, Role, Solution};
-use lanebench_session::record::{Ending, Recorder, Row};
+use lanebench_session::record::{Ending, Recorder, Row, STREAMING_READ};
 use lanebench_session::schema::*;
 use lanebench_session::{Clock, Error, Result, Store, criterion};
 use signal_hook::iterator::Signals;
@@ -107,7 +107,13 @@ pub fn run(
 pub fn report_progress(result: &BenchmarkResult) {
     match (result.status, &result.error, result.statistic("median_seconds")) {
         (Status::Failed, Some(failure), _) => eprintln!("{} FAILED: {}", result.result_id, failure.message),
-        (_, _, Some(seconds)) => eprintln!("{}: {:.3} us", result.result_id, seconds * 1e6),
+        (_, _, Some(seconds)) => {
+            let [rate, share] = STREAMING_READ.map(|name| result.value(name));
+            let cold = rate.zip(share).map(|(rate, share)| {
+                format!(" cold, {:.0}% of a streaming read at {:.1} GB/s", 100.0 * share, rate / 1e9)
+            });
+            eprintln!("{}: {:.3} us{}", result.result_id, seconds * 1e6, cold.unwrap_or_default());
+        }
         _ => {}
     }
 }
@@ -222,6 +228,7 @@ impl<'a> Run<'a> {
         let configuration = &self.request.configuration;
         let mut checker = Checker::new(problem, &*self.registry.reference, configuration.execution.seed);
         checker.repeat = Repeat::Test(configuration.workload.suite.clone());
+        checker.is_cold = configuration.execution.cache == Cache::Cold;
         checker
     }
 

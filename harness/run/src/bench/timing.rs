@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use lanebench_ops::{Pass, Protocol};
-use lanebench_session::record::{Batch, Ending, GAUGE, Recorder, Row};
+use lanebench_session::record::{Batch, Ending, GAUGE, Recorder, Row, STREAMING_READ};
 use lanebench_session::schema::{self, Metric, MetricKind, Phase, Sampler, Timestamp};
 use lanebench_session::statistics::median;
 use lanebench_session::{Clock, Error};
@@ -12,7 +12,7 @@ use lanebench_session::{Clock, Error};
 use super::describe::row_of;
 use super::lifecycle::Request;
 use super::profilers::Profilers;
-use crate::{Checker, ErrorClass, Failure, Status, Verdict, Worker};
+use crate::{Checker, ErrorClass, Failure, Status, Verdict, Worker, probe};
 
 const GAUGED_BATCH: Duration = Duration::from_millis(1);
 
@@ -51,6 +51,8 @@ pub struct Checked<'a> {
     verdict: Option<Verdict>,
     profilers: Profilers,
     gauges: Vec<f64>,
+    /// The seconds per call of each batch.
+    seconds: Vec<f64>,
 }
 
 impl<'a> Timing<'a> {
@@ -67,7 +69,14 @@ impl<'a> Timing<'a> {
             }
             match prepared {
                 Ok((worker, verdict, profilers)) => {
-                    return Ok(Checked { timing: self, worker, verdict, profilers, gauges: Vec::new() });
+                    return Ok(Checked {
+                        timing: self,
+                        worker,
+                        verdict,
+                        profilers,
+                        gauges: Vec::new(),
+                        seconds: Vec::new(),
+                    });
                 }
                 Err(_) if may_retry && retries > 0 => retries -= 1,
                 Err(row) => return Err(Stop::Row(row)),
@@ -153,6 +162,7 @@ impl Checked<'_> {
                     if duration >= GAUGED_BATCH && timing.clock.is_real() {
                         self.gauges.extend(self.worker.gauge().map(|gauge| gauge.as_secs_f64()));
                     }
+                    self.seconds.push(duration.as_secs_f64() / calls.max(1) as f64);
                     return Ok(duration);
                 }
                 Some(failure) if is_transient(&failure) && retries > 0 => retries -= 1,
@@ -164,7 +174,7 @@ impl Checked<'_> {
 
     /// Judges the output that timing left, and ends the worker.
     pub fn finish(self) -> Result<Row, Stop> {
-        let Self { mut timing, mut worker, verdict, profilers, gauges } = self;
+        let Self { mut timing, mut worker, verdict, profilers, gauges, seconds } = self;
         let start = timing.clock.now();
         let error = verdict.as_ref().and_then(|verdict| timing.checker.recheck(&mut worker, verdict).err());
         drop(worker);
@@ -182,11 +192,27 @@ impl Checked<'_> {
         };
         let row = Row {
             diagnostics: profilers.diagnostics,
-            metrics: Vec::from_iter(median(gauges).map(gauge)),
+            metrics: median(gauges)
+                .map(gauge)
+                .into_iter()
+                .chain(against_probe(timing.checker, seconds))
+                .collect(),
             ..verdict.as_ref().map_or_else(unchecked, row_of)
         };
         error.map_or(Ok(row), |failure| Err(failure.into()))
     }
+}
+
+/// For a cold cache, the probe's rate and the share of it that calls of these `seconds` reached.
+fn against_probe(checker: &Checker, seconds: Vec<f64>) -> Vec<Metric> {
+    let Some(seconds) = median(seconds).filter(|_| checker.is_cold) else { return Vec::new() };
+    let (rate, source) = (probe::streaming_read(probe::cold_bytes()), "provider:lanebench");
+    let share = checker.bytes_read() / seconds / rate;
+    let metrics = [
+        Metric::new(MetricKind::Measured, STREAMING_READ[0], "Streaming read", "B/s", source, rate),
+        Metric::new(MetricKind::Derived, STREAMING_READ[1], "Share of a streaming read", "x", source, share),
+    ];
+    metrics.map(Metric::higher_is_better).into()
 }
 
 fn while_timed(solution: &str, failure: Failure) -> Stop {

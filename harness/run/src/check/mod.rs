@@ -1,5 +1,6 @@
 //! The checker: the exact pass, the real pass and the guards.
 
+mod cold;
 mod compare;
 mod oracle;
 mod pattern;
@@ -9,6 +10,7 @@ mod snippet;
 mod verdict;
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use lanebench_ops::{Bound, Pass, Problem, Protocol, Reference, Tensors, Unsupported};
 
@@ -28,6 +30,10 @@ pub const ONLY_ROUNDING: &str = "the errors are as small as rounding, but these 
 pub struct Checker<'a> {
     /// The command that failures give.
     pub repeat: Repeat,
+    /// Whether [`Checker::check`] leaves a solution ready to be timed with a cold cache.
+    pub is_cold: bool,
+    /// Asked once, while no worker holds any of the problem's memory.
+    fits: OnceLock<Result<(), String>>,
     problem: &'a Problem,
     oracle: Oracle<'a>,
     seed: u64,
@@ -36,7 +42,14 @@ pub struct Checker<'a> {
 impl<'a> Checker<'a> {
     /// A checker whose inputs come from `seed`.
     pub fn new(problem: &'a Problem, reference: &'a dyn Reference, seed: u64) -> Self {
-        Self { repeat: Repeat::default(), problem, oracle: Oracle::new(problem, reference, seed), seed }
+        Self {
+            repeat: Repeat::default(),
+            is_cold: false,
+            fits: OnceLock::new(),
+            problem,
+            oracle: Oracle::new(problem, reference, seed),
+            seed,
+        }
     }
 
     /// The inputs of the first run of `pass`.
@@ -53,7 +66,7 @@ impl<'a> Checker<'a> {
     pub fn check(&self, worker: &mut Worker, solution: &str, protocol: Protocol) -> Verdict {
         self.conclude(worker, solution, protocol, |trial| {
             trial.all_passes()?;
-            trial.stage(Run::Real, Placement::Start, true)
+            if self.is_cold { trial.stage_cold() } else { trial.stage(Run::Real, Placement::Start, true) }
         })
     }
 
@@ -145,6 +158,7 @@ impl<'a> Checker<'a> {
     }
 
     fn data(&self, run: Run) -> Result<(Cow<'_, Tensors>, &Expected), Failure> {
+        self.require_memory()?;
         self.oracle.get(run).ok_or_else(|| Failure {
             class: ErrorClass::Configuration,
             message: "the output does not depend on the inputs that were drawn, so a wrong kernel would pass"
@@ -192,28 +206,15 @@ impl<'a> Checker<'a> {
         Ok(worst)
     }
 
-    /// A check holds the inputs, two answers and the outputs here, and inputs and packed weights in the worker.
     fn require_memory(&self) -> Result<(), Failure> {
-        if !self.problem.is_large() {
-            return Ok(());
-        }
-        let outputs: u64 = self.problem.case.outputs.iter().map(|output| output.elements() as u64).sum();
-        let needed = 3 * self.problem.case.bytes() + 32 * outputs;
-        let Ok(mut system) = sysinfo::System::new() else { return Ok(()) };
-        system.refresh_memory();
-        let available = system
-            .cgroup_limits()
-            .map_or(u64::MAX, |limits| limits.total_memory)
-            .min(system.available_memory());
-        if needed <= available {
-            return Ok(());
-        }
-        let message = format!(
-            "checking it needs about {} MiB, and {} MiB are available",
-            needed >> 20,
-            available >> 20
-        );
-        Err(Failure { class: ErrorClass::Configuration, message })
+        let fits = self.fits.get_or_init(|| crate::memory::require(crate::memory::needed(self.problem)));
+        fits.clone()
+            .map_err(|reason| Failure::new(ErrorClass::Configuration, format!("checking it {reason}")))
+    }
+
+    /// The bytes that one call reads or writes.
+    pub fn bytes_read(&self) -> f64 {
+        self.problem.case.bytes() as f64 * self.problem.contract().share_read()
     }
 }
 

@@ -72,8 +72,6 @@ pub struct Oracle<'a> {
 }
 
 impl<'a> Oracle<'a> {
-    const KEPT_BYTES: u64 = 64 << 20;
-
     pub fn new(problem: &'a Problem, reference: &'a dyn Reference, seed: u64) -> Self {
         Self { problem, reference, seed, runs: Default::default() }
     }
@@ -109,12 +107,16 @@ impl<'a> Oracle<'a> {
             // A second run only has to differ from the first.
             let is_telling = self.problem.contract().has_one_answer()
                 || first.map_or_else(|| !expected.is_vacuous(), |first| first.expected != expected);
-            let inputs = (self.problem.case.bytes() <= Self::KEPT_BYTES).then_some(inputs);
+            let inputs = (self.problem.case.bytes() <= crate::memory::KEPT_BYTES).then_some(inputs);
             is_telling.then_some(Drawn { seed, round, inputs, expected })
         })
     }
 
     fn inputs(&self, pass: Pass, seed: u64, round: u32) -> Tensors {
+        if pass == Pass::Real {
+            let inputs = crate::supplied::real_inputs(self.problem, seed, round);
+            return inputs.unwrap_or_else(|error| panic!("{error}; it was sound when the run began"));
+        }
         let mut inputs = self.problem.fill(pass, seed);
         if round > 0 {
             self.problem.refill(pass, seed, round, &mut inputs);

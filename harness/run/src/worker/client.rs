@@ -107,6 +107,10 @@ impl Worker {
         self.ask_prepared(&Request::Load { prepare })
     }
 
+    pub(crate) fn copy(&mut self, count: usize) -> Result<(), Failure> {
+        self.ask(&Request::Copy { count }, &[]).map(drop)
+    }
+
     pub(crate) fn poison(&mut self, byte: u8) -> Result<(), Failure> {
         self.ask(&Request::Poison { byte }, &[]).map(drop)
     }

@@ -1,12 +1,14 @@
 //! The worker's side: holds one kernel, its buffers and the clock.
 
+mod copies;
+
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use lanebench_ops::{
-    Case, CaseText, InPlace, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec,
+    Case, InPlace, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec,
 };
 
 use super::calls::{call, marked_call, raise_inexact_flag};
@@ -42,15 +44,19 @@ fn serve(registry: &Registry) -> io::Result<std::convert::Infallible> {
         match (channel.receive()?, &mut bench) {
             (Request::Bind { case, solution, protocol }, bench) => {
                 *bench = None;
-                let reply = match Bench::bind(registry, &case, &solution, protocol) {
-                    Ok(bound) => {
-                        *bench = Some(bound);
-                        Reply::Ready { sve_bits: lanebench_ops::cpu::sve_bits() }
-                    }
-                    Err(reason) => Reply::Unsupported(reason),
-                };
+                let case = Case::parse(&case).map_err(|errors| errors.to_string());
+                let problem = case.and_then(|case| Problem::new(&case).map_err(|reason| reason.0));
+                let reply =
+                    match problem.and_then(|problem| Bench::bind(registry, problem, &solution, protocol)) {
+                        Ok(bound) => {
+                            *bench = Some(bound);
+                            Reply::Ready { sve_bits: lanebench_ops::cpu::sve_bits() }
+                        }
+                        Err(reason) => Reply::Unsupported(reason),
+                    };
                 channel.send(&reply, &[])?;
             }
+            (Request::Copy { count }, Some(bench)) => channel.send(&bench.copy(registry, count)?, &[])?,
             (request, Some(bench)) => bench.answer(request, &mut channel)?,
             (_, None) => return Err(io::Error::other("no solution is bound")),
         }
@@ -61,7 +67,8 @@ fn serve(registry: &Registry) -> io::Result<std::convert::Infallible> {
 struct Bench {
     kernel: Box<dyn Kernel>,
     protocol: Protocol,
-    case: Case,
+    solution: String,
+    problem: Problem,
     weights: Vec<Slot>,
     scratch: Vec<Slot>,
     in_place: Option<InPlace>,
@@ -71,18 +78,15 @@ struct Bench {
     /// By set, then by slot.
     outputs: Vec<Vec<Guarded>>,
     is_pinned: bool,
+    is_cold: bool,
+    copies: Vec<Bench>,
+    /// The timed calls that it and its copies have made.
+    turn: usize,
 }
 
 impl Bench {
-    fn bind(
-        registry: &Registry,
-        case: &CaseText,
-        solution: &str,
-        protocol: Protocol,
-    ) -> Result<Self, String> {
-        let case = Case::parse(case).map_err(|errors| errors.to_string())?;
-        let problem = Problem::new(&case).map_err(|reason| reason.0)?;
-        let solution = registry.find(solution)?;
+    fn bind(registry: &Registry, problem: Problem, name: &str, protocol: Protocol) -> Result<Self, String> {
+        let solution = registry.find(name)?;
         let kernel = solution
             .available()
             .and_then(|()| solution.bind(&problem, protocol))
@@ -91,7 +95,7 @@ impl Bench {
         Ok(Self {
             kernel,
             protocol,
-            case,
+            solution: name.into(),
             weights,
             scratch: problem.contract().scratch_inputs(),
             in_place: problem.contract().in_place(),
@@ -99,6 +103,10 @@ impl Bench {
             inputs: Vec::new(),
             outputs: Vec::new(),
             is_pinned: false,
+            is_cold: false,
+            copies: Vec::new(),
+            turn: 0,
+            problem,
         })
     }
 
@@ -133,15 +141,16 @@ impl Bench {
     }
 
     fn place(&mut self, placement: Placement, sets: usize) -> io::Result<Reply> {
+        (self.is_cold, self.copies, self.turn) = (false, Vec::new(), 0);
         self.inputs.clear();
         self.outputs.clear();
         let slack = self.kernel.slack_elements();
         let map = |spec: &TensorSpec| Guarded::new(spec.bytes(), slack * spec.dtype.bytes(), placement);
-        for (slot, spec) in self.case.inputs.iter().enumerate() {
+        for (slot, spec) in self.problem.case.inputs.iter().enumerate() {
             let copies = if self.weights.contains(&Slot(slot)) { 1 } else { sets };
             self.inputs.push((0..copies).map(|_| map(spec)).collect::<io::Result<_>>()?);
         }
-        let batch = self.in_place.map_or(1, |_| in_place::batch(sets as u64 * self.case.bytes()));
+        let batch = self.in_place.map_or(1, |_| in_place::batch(sets as u64 * self.problem.case.bytes()));
         for _ in 0..sets * batch {
             self.outputs.push(self.output_buffers.iter().map(map).collect::<io::Result<_>>()?);
         }
@@ -154,6 +163,15 @@ impl Bench {
     }
 
     fn use_kernel(&mut self, request: Request) -> Result<Reply, KernelError> {
+        if let Request::Time { calls } = request {
+            // Checks run side by side, so a worker takes the timing CPU only once it needs it.
+            if !std::mem::replace(&mut self.is_pinned, true) {
+                guard::pin_thread();
+            }
+            if self.is_cold {
+                return self.time_copies(calls).map(timed);
+            }
+        }
         let (kernel, protocol) = (&mut *self.kernel, self.protocol);
         let mut sets = views(&self.inputs, &mut self.outputs);
         let originals = self.in_place.map(|in_place| Originals::take(in_place, &mut sets));
@@ -164,10 +182,6 @@ impl Bench {
         let weights = inputs.only(&self.weights);
         match request {
             Request::Time { calls } => {
-                // Checks run side by side, so a worker takes the timing CPU only once it needs it.
-                if !std::mem::replace(&mut self.is_pinned, true) {
-                    guard::pin_thread();
-                }
                 let mut time = |sets: &mut [_], calls| time(kernel, protocol, &weights, sets, calls);
                 let times = match originals {
                     Some(originals) => originals.time_batches(&mut sets, calls, time),
@@ -184,7 +198,11 @@ impl Bench {
             Request::Mark => marked_call(kernel, protocol, &weights, inputs, outputs)?,
             _ => return kernel.run(inputs, outputs).map(|()| Reply::Done),
         }
-        Ok(Reply::Prepared(Prepared { algorithm: kernel.algorithm(), bound: kernel.bound() }))
+        Ok(Reply::Prepared(Prepared {
+            algorithm: kernel.algorithm(),
+            bound: kernel.bound(),
+            scratch_bytes: kernel.scratch_bytes(),
+        }))
     }
 }
 

@@ -28,6 +28,8 @@ pub enum Request {
     Write { set: usize, slot: usize },
     /// Takes in the weights, and prepares them unless the next call will. Answered by `Prepared`.
     Load { prepare: bool },
+    /// Makes copies of the prepared kernel and its buffers, among which timed calls then take turns.
+    Copy { count: usize },
     /// Fills every output with a byte.
     Poison { byte: u8 },
     /// Runs the prepared kernel on the first set.
@@ -73,6 +75,8 @@ pub enum Reply {
 pub struct Prepared {
     pub algorithm: String,
     pub bound: Option<Bound>,
+    #[serde(default)]
+    pub scratch_bytes: Option<usize>,
 }
 
 /// One end of the socket.

@@ -2,6 +2,7 @@
 
 mod conv;
 mod guards;
+mod llm;
 mod operators;
 mod support;
 #[cfg(all(target_arch = "aarch64", target_os = "linux"))]

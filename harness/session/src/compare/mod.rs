@@ -14,8 +14,8 @@ use crate::schema::*;
 /// The keys that pair results.
 const PAIRING_KEYS: [&str; 3] = ["workload", "backend", "protocol"];
 /// The keys that must then agree, beside `tag.<name>`.
-pub const MATCHING_KEYS: [&str; 6] =
-    ["workload_sha256", "device", "precision", "batch_size", "threads", "basis"];
+pub const MATCHING_KEYS: [&str; 7] =
+    ["workload_sha256", "device", "precision", "batch_size", "threads", "cache", "basis"];
 
 /// What is judged.
 #[derive(Clone, Debug, Default)]

@@ -161,6 +161,10 @@ fn comparison_keys(
         ("batch_size", workload.map(|workload| workload.batch_size().to_string())),
         ("device", Some(session.device())),
         ("threads", Some(session.configuration.backend.threads.to_string())),
+        (
+            "cache",
+            Some(if session.configuration.execution.cache == Cache::Cold { "cold" } else { "warm" }.into()),
+        ),
         ("basis", basis.map(|basis| basis.to_string())),
     ];
     let tags =

@@ -12,8 +12,12 @@ use crate::statistics::mean;
 /// machine was just then.
 pub const GAUGE: &str = "machine_gauge_seconds";
 
+/// The metrics of a run with a cold cache: what the streaming-read probe gave just afterwards, and the
+/// share of that rate at which the calls passed through their tensors.
+pub const STREAMING_READ: [&str; 2] = ["streaming_read_bytes_per_second", "share_of_streaming_read"];
+
 /// The metrics that lanebench itself records.
-pub const METRIC_NAMES: [&str; 20] = [
+pub const METRIC_NAMES: [&str; 22] = [
     "latency_mean_seconds",
     "throughput_iterations_per_second",
     "latency_min_seconds",
@@ -34,6 +38,8 @@ pub const METRIC_NAMES: [&str; 20] = [
     "estimated_flops_per_second",
     ESTIMATED_CYCLES,
     GAUGE,
+    STREAMING_READ[0],
+    STREAMING_READ[1],
 ];
 
 const SPEEDUP: &str = "speedup_vs_baseline";

@@ -28,5 +28,5 @@ mod recorder;
 pub use event::{Batch, Benchmark, Ending, Row};
 pub(crate) use finalize::{NO_RAW_PART, RAW_PART, SESSION, finalize, verify};
 pub(crate) use journal::{Entry, JOURNAL, Journal};
-pub use metrics::{GAUGE, METRIC_NAMES};
+pub use metrics::{GAUGE, METRIC_NAMES, STREAMING_READ};
 pub use recorder::Recorder;

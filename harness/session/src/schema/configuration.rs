@@ -108,6 +108,8 @@ models! {
     pub struct ExecutionSettings {
         /// What chooses the batches.
         pub sampler: Sampler,
+        /// Where a timed call finds its data.
+        pub cache: Cache,
         /// Criterion's warm-up time.
         pub warmup_seconds: f64,
         /// Criterion's measurement time.
@@ -133,6 +135,15 @@ models! {
         Criterion,
         /// A fixed number of calls, each timed alone.
         Fixed,
+    }
+
+    /// Where a timed call finds its data.
+    #[derive(Copy, Eq)]
+    pub enum Cache {
+        /// Wherever the call before, on the same buffers, left it.
+        Warm,
+        /// In memory: calls take turns among more copies of the weights and buffers than the caches hold.
+        Cold,
     }
 
     /// Which profilers watch.
@@ -232,6 +243,7 @@ impl Default for ExecutionSettings {
     fn default() -> Self {
         Self {
             sampler: Sampler::Criterion,
+            cache: Cache::Warm,
             warmup_seconds: 0.01,
             measurement_seconds: 0.06,
             sample_size: 12,

@@ -23,7 +23,12 @@ const CORE: Core = Core {
 /// The kernels of `rust-avx2`.
 pub const ISA: Isa = Isa {
     int8: crate::int8::kernels::x86::avx2,
-    ..Isa::portable::<Avx2>("rust-avx2", &["avx2", "fma", "f16c"], Tiles::of::<Portable<Avx2, 6, 2>>(), |_| CORE)
+    ..Isa::portable::<Avx2>(
+        "rust-avx2",
+        &["avx2", "fma", "f16c"],
+        Tiles::of::<Portable<Avx2, 6, 2>>(),
+        |_| CORE,
+    )
 };
 
 /// A 256-bit register.

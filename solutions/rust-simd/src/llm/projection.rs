@@ -4,7 +4,7 @@ use std::fmt;
 
 use lanebench_ops::{BLOCK, Encoding, cpu};
 
-use super::kernels::{DotsFn, Form, Method, Tile};
+use super::kernels::{DotsFn, Form, Method, Tile, WINDOW};
 use super::layout::{Layout, SLACK};
 use super::products::Products;
 use super::tokens::Tokens;
@@ -13,8 +13,6 @@ use crate::isa::Target;
 use crate::kernels::tile::Operands;
 use crate::scratch::Buffer;
 
-/// How far ahead of a lone tile its weights are prefetched.
-const PREFETCH_BYTES: usize = 4096;
 /// Up to this many tokens, bf16 weights that are used once are not worth packing.
 const UNPACKED_TOKENS: usize = 2;
 
@@ -245,7 +243,7 @@ impl Projection {
             (width.div_ceil(self.layout.columns), self.layout.bytes(), self.tokens.tiles());
         // Several tiles share out the prefetching of the next chunk.
         let (mut ahead, share) =
-            (if tiles.len() == 1 { PREFETCH_BYTES } else { panels * bytes }, bytes / tiles.len());
+            (if tiles.len() == 1 { WINDOW } else { panels * bytes }, bytes / tiles.len());
         let pace = whole.pace.div_ceil(tiles.len());
         for (first, rows) in tiles {
             for panel in 0..panels {
@@ -281,23 +279,26 @@ impl Projection {
                         panel = whole.panel.add(
                             (first + column) / layout.columns * layout.bytes() + layout.bytes_before(start),
                         );
-                        let ahead = panel.wrapping_add(PREFETCH_BYTES);
                         widen(&Tile {
                             panel,
                             depth,
-                            ahead,
+                            pace: 0,
                             out: floats.add(column),
                             stride: columns,
                             ..*whole
                         });
                     }
                     // The gemm kernel spreads the prefetching of the next span over its steps.
-                    let (bytes, steps) = (layout.bytes_before(depth), depth * rows.div_ceil(products.tile_rows()));
-                    let prefetch = panel.wrapping_add(bytes + PREFETCH_BYTES).into();
+                    let (bytes, steps) =
+                        (layout.bytes_before(depth), depth * rows.div_ceil(products.tile_rows()));
+                    let prefetch = panel.wrapping_add(bytes).into();
                     let prefetch_step = bytes.div_ceil(steps).min(whole.pace);
                     let tokens = whole.tokens.cast::<f32>().add(start * rows);
                     let operands = Operands::new(tokens, floats, whole.out.add(first), depth);
-                    products.run([rows, count], &Operands { resume: start > 0, prefetch, prefetch_step, ..operands });
+                    products.run(
+                        [rows, count],
+                        &Operands { resume: start > 0, prefetch, prefetch_step, ..operands },
+                    );
                 }
             }
         }

@@ -79,6 +79,7 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 impl Eval {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let configuration = context.configuration(self.filter.as_deref())?;
+        crate::context::require_warm(&configuration, "eval")?;
         let (entrants, unread) = self.entrants(context, &configuration)?;
         let foreign_cpu = |entrant: &Entrant| {
             let is_foreign = !cfg!(target_arch = "aarch64") && entrant.candidate.is_for_arm();

@@ -186,6 +186,11 @@ impl Contract for Experts {
         [self.router, self.gate, self.up, self.down].iter().flat_map(Matrix::slots).collect()
     }
 
+    /// The experts that some token goes to.
+    fn share_read(&self) -> f64 {
+        1.0 - (1.0 - self.used as f64 / self.count() as f64).powf(self.hidden.rows as f64)
+    }
+
     fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
         if pass == Pass::Real {
             return self.fill_real_weights(draw, inputs);

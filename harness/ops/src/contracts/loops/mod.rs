@@ -124,6 +124,11 @@ fn read_output(reader: &mut Reader, (dtype, axes): Port) -> Result<(Slot, usize)
 }
 
 impl Contract for Loop {
+    /// Many need terminated strings or values within a range.
+    fn takes_files(&self) -> bool {
+        false
+    }
+
     /// Arithmetic, comparisons and, where there is nothing else, elements moved.
     fn flops(&self) -> u64 {
         use LoopKind::*;

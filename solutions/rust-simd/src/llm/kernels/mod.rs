@@ -140,3 +140,6 @@ impl Kernels {
 
 /// Vectors across a portable tile.
 pub const VECTORS: usize = 4;
+
+/// Weights are prefetched eight pages at a time, so [`Tile::ahead`] must lead by this many bytes.
+pub const WINDOW: usize = 32 << 10;

@@ -2,12 +2,13 @@
 #![allow(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
 
 use super::codes::{ByteDot, Codes, HalfDot};
-use super::{Form, Method, Tile, TileFn, VECTORS};
+use super::{Form, Method, Tile, TileFn, VECTORS, WINDOW};
 use crate::kernels::lanes::{Lanes, MAX_LANES};
 use crate::llm::layout::Layout;
 use lanebench_ops::BLOCK;
 
 const WORD: usize = 4;
+const PAGE: usize = 4096;
 
 /// The method that widens weights of `BITS` in registers, for a few tokens at a time.
 pub const fn widening<L: Codes, const BITS: usize>() -> Method {
@@ -63,12 +64,16 @@ impl Stream {
     /// Steps over `bytes` for each column.
     #[inline(always)]
     unsafe fn take<L: Lanes>(&mut self, bytes: usize) -> *const u8 {
-        let (start, length) = (self.at, bytes * VECTORS * L::COUNT);
-        for _ in 0..length.div_ceil(64) {
+        let (start, length, row) = (self.at, bytes * VECTORS * L::COUNT, WORD * VECTORS * L::COUNT);
+        // On x86, memory gives a quarter more to several pages at once than to one, so the lines of each
+        // window are asked for across its pages first.
+        let across = |at: usize| at & !(WINDOW - 1) | (at & (WINDOW / 64 - row)) << 6 | at >> 3 & (PAGE - 64);
+        let first = if row > 64 { self.ahead.map_addr(across) } else { self.ahead };
+        for line in 0..row / 64 {
             // SAFETY: the caller vouches for the CPU.
-            unsafe { L::prefetch(self.ahead.cast()) };
-            self.ahead = self.ahead.wrapping_add(if length < 64 { self.pace / 2 } else { self.pace });
+            unsafe { L::prefetch(first.wrapping_add(line * PAGE).cast()) };
         }
+        self.ahead = self.ahead.wrapping_add(self.pace * length / 64);
         self.at = start.wrapping_add(length);
         start
     }

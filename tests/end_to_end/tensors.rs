@@ -1,0 +1,147 @@
+//! Users' own tensors, the cold cache and the memory limit.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Outcome};
+
+const TEST: &str = "test --suite . --protocol steady";
+
+/// A suite of one 2x3 bf16 product whose `B` is in `b.npy`.
+fn suite() -> Folder {
+    let folder = Folder::new();
+    folder.write(
+        "definitions/any_gemm_bf16.json",
+        include_str!("../../definitions/general/any_gemm_bf16.json"),
+    );
+    let workload = json!({"uuid": "mine", "axes": {"M": 2, "N": 2, "K": 3}, "inputs": {"B": {"type": "tensor", "path": "b.npy"}}});
+    folder.write("workloads/any_gemm_bf16.jsonl", &workload.to_string());
+    folder
+}
+
+fn save(folder: &Folder, kind: &str, fortran: &str, shape: &str, data: &[u8]) {
+    let header = format!("{{'descr': '{kind}', 'fortran_order': {fortran}, 'shape': {shape}, }}\n");
+    let bytes =
+        [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat();
+    fs::write(folder.path("b.npy"), bytes).unwrap();
+}
+
+fn floats(values: [f32; 6]) -> Vec<u8> {
+    values.map(f32::to_le_bytes).concat()
+}
+
+fn rows(stdout: &str) -> Vec<Value> {
+    stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn a_tensor_is_the_same_however_numpy_saved_it() {
+    let (folder, values) = (suite(), [1.0, -2.0, 0.5, 4.0, 5.0, 6.0f32]);
+    let bits = values.map(|value| half::bf16::from_f32(value).to_le_bytes()).concat();
+    let files = [
+        ("<u2", "False", bits.clone()),
+        ("<f4", "False", floats(values)),
+        (">f8", "False", values.map(|value| f64::from(value).to_be_bytes()).concat()),
+        ("<f4", "True", floats([0, 3, 1, 4, 2, 5].map(|at| values[at]))),
+    ];
+    for (kind, fortran, data) in files {
+        save(&folder, kind, fortran, "(2, 3)", &data);
+        folder.ok("dump mine --suite . --inputs real --solution reference-scalar --out dumped");
+        assert!(
+            fs::read(folder.path("dumped/any_gemm_bf16/mine/B.npy")).unwrap().ends_with(&bits),
+            "{kind} {fortran}"
+        );
+    }
+    assert!(folder.ok(TEST).contains("exact"));
+}
+
+#[test]
+fn a_bad_tensor_is_refused_with_its_file_and_cause() {
+    let folder = suite();
+    let refused = |phrase: &str| {
+        let message = folder.fails(2, TEST);
+        assert!(
+            message.contains("b.npy") && message.contains("`B`") && message.contains(phrase),
+            "{message}"
+        );
+    };
+    refused("cannot be opened");
+    folder.write("b.npy", "1,2,3\n4,5,6\n");
+    refused("is not a .npy file");
+    for (kind, shape, data, phrase) in [
+        ("<f4", "(3, 2)", floats([1.0; 6]), "has the shape [3, 2]"),
+        ("<f4", "(2, 3)", floats([1.0; 6])[..17].to_vec(), "ends before element [1, 1]"),
+        ("<f4", "(2, 3)", floats([1.0, 1.0, 0.1, 1.0, 1.0, 1.0]), "at [0, 2], which bfloat16 cannot hold"),
+        ("<f4", "(2, 3)", floats([1.0, 1.0, 1.0, f32::NAN, 1.0, 1.0]), "has NaN at [1, 0]"),
+        ("<c8", "(2, 3)", vec![0; 48], "has the type '<c8'"),
+    ] {
+        save(&folder, kind, "False", shape, &data);
+        refused(phrase);
+    }
+}
+
+#[test]
+fn a_changed_tensor_is_another_workload() {
+    let folder = suite();
+    for (id, value) in [("one", 1.0), ("other", 2.0)] {
+        save(&folder, "<f4", "False", "(2, 3)", &floats([value, 2.0, 3.0, 4.0, 5.0, 6.0]));
+        folder.ok(&format!("bench --suite . --protocol steady --solution reference-scalar --id {id}"));
+    }
+    let compared = folder.run(&["compare", "one", "other"]);
+    assert!((compared.stdout + &compared.stderr).contains("the workload changed"));
+}
+
+#[test]
+#[cfg(not(feature = "emulated"))]
+fn a_cold_run_is_measured_against_the_probe_and_never_compared_with_a_warm_one() {
+    let folder = Folder::new();
+    let bench = "bench rms_norm_fp32_d2048/tokens128 --protocol steady --solution reference-scalar --json";
+    let [warm, cold] = ["warm", "cold"]
+        .map(|cache| rows(&folder.ok(&format!("{bench} --cache {cache} --id {cache}"))).remove(0));
+    assert_eq!(
+        (&warm["cache"], &cold["cache"], &cold["status"]),
+        (&json!("warm"), &json!("cold"), &json!("exact"))
+    );
+    assert!(
+        warm["share_of_streaming_read"].is_null() && cold["share_of_streaming_read"].as_f64() > Some(0.0)
+    );
+    let compared = folder.run(&["compare", "warm", "cold"]);
+    assert!((compared.stdout + &compared.stderr).contains(r#"cache was "warm" and is "cold""#));
+
+    let tiny = folder.run(&["bench", "any_rms_norm", "--cache", "cold", "--json"]);
+    assert!(
+        rows(&tiny.stdout).iter().all(|row| row["status"] == "unsupported")
+            && tiny.stdout.contains("is too small")
+    );
+    assert!(folder.fails(2, "model any_rms_norm --cache cold").contains("--cache cold"));
+}
+
+#[test]
+fn a_workload_that_cannot_fit_is_reported_and_the_rest_run() {
+    let folder = Folder::new();
+    let filter = "^moe_bf16_e64.*/tokens1$";
+    let mut command = folder.command(&[
+        "test",
+        filter,
+        "--large",
+        "--solution",
+        "reference-scalar",
+        "--protocol",
+        "steady",
+        "--json",
+    ]);
+    let rows = rows(&Outcome::of(command.env("LANEBENCH_MEMORY_MIB", "1024")).stdout);
+    let row = |status| rows.iter().find(|row| row["status"] == status).unwrap();
+    assert!(row("exact")["definition"].as_str().unwrap().ends_with("_small"));
+    assert!(row("unsupported")["error"]["message"].as_str().unwrap().contains("the limit is 1024"));
+}
+
+#[test]
+fn the_probe_gives_a_rate_for_each_size() {
+    let folder = Folder::new();
+    let rows = rows(&folder.ok("probe 0.25 1 --json"));
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["bytes"])), [256 << 10, 1 << 20]);
+    assert!(rows.iter().all(|row| row["bytes_per_second"].as_f64() > Some(0.0)));
+    assert!(folder.fails(2, "probe 0").contains("from 0.25"));
+}
