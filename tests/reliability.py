@@ -119,10 +119,10 @@ def unchanged_revision(lanebench: str, _: Path) -> None:
 
 
 def planted_slowdown(lanebench: str, _: Path) -> None:
-    """A shard is a fifth of the work, and is held to the evidence that the whole suite needs."""
+    """Each comparison is a tenth of the workloads, and is held to the evidence that the whole suite needs."""
     revision = planted_revision()
     for share, options in [("0.02", ["--threshold", "1%"]), ("0.10", [])]:
-        shards = [f"{index % 5 + 1}/5" for index in range(10)]
+        shards = [f"{index + 1}/10" for index in range(10)]
         results = [compare(lanebench, "git:HEAD", revision, CONV2D, "--shard", shard, *options, PLANT=share) for shard in shards]
         for title, wanted in [("planted", True), ("untouched", False)]:
             chosen = [(code, [row for row in found if (row["flops"] >= 1e6) == wanted]) for code, found in results]
@@ -199,6 +199,8 @@ def scale(lanebench: str, store: Path) -> None:
     lines = (store / "sessions/seed/journal.jsonl").read_text().splitlines(keepends=True)
     plan, events = json.loads(lines[0]), "".join(lines[1:-1])
     ((name, workload),) = plan["plan"]["session"]["workload"].items()
+    saved = {path.name: path.read_text() for path in store.glob("sessions/.criterion/*/*/new/*.json")}
+    del os.environ["LANEBENCH_SOLUTION"]
     for count in [5_000, 50_000]:
         names = [f"{name}-{index}" for index in range(count // 5)]
         for side in "ab":
@@ -209,8 +211,12 @@ def scale(lanebench: str, store: Path) -> None:
                 journal.write(json.dumps(plan) + "\n")
                 journal.writelines(events.replace(name, new).replace(SOLUTION, f"solution-{index}") for new in names for index in range(5))
                 journal.write(lines[-1])
-        os.sync()
-        for arguments in [["collect", "a"], ["collect", "b"], ["show", "a"], ["compare", "a", "b", "--all"]]:
+        bare = store / f"criterion-{count}"
+        for number, (new, index) in enumerate(itertools.product(names, range(5))):
+            (bare / f"{number}/new").mkdir(parents=True)
+            for file, text in saved.items():
+                (bare / f"{number}/new/{file}").write_text(text.replace(name, new).replace(SOLUTION, f"solution-{index}"))
+        for arguments in [["collect", "a"], ["collect", "b"], ["collect", str(bare)], ["show", "a"], ["compare", "a", "b", "--all"]]:
             start, before = time.monotonic(), os.times()
             subprocess.run([lanebench, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
             cpu = sum(os.times()[2:4]) - sum(before[2:4])
