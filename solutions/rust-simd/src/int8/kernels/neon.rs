@@ -114,14 +114,26 @@ impl<const KIND: u8> Dot for Sums<KIND> {
     unsafe fn totals([a, b, c, d]: [Self; 4]) -> [i32; 4] {
         std::mem::transmute(vpaddq_s32(vpaddq_s32(a.0, b.0), vpaddq_s32(c.0, d.0)))
     }
+    /// In assembly, because the compiler makes two moves of the first `zip`.
     #[inline(always)]
-    unsafe fn unpair(self, next: Self, row: usize) -> Self {
-        let (first, second) = (vreinterpretq_s64_s32(self.0), vreinterpretq_s64_s32(next.0));
-        match (KIND, row) {
-            (SMMLA, 0) => Self(vreinterpretq_s32_s64(vzip1q_s64(first, second))),
-            (SMMLA, _) => Self(vreinterpretq_s32_s64(vzip2q_s64(first, second))),
-            _ => self,
+    unsafe fn unpair(mut self, next: Self, row: usize) -> Self {
+        macro_rules! zip {
+            ($instruction:literal) => {
+                asm!(
+                    concat!($instruction, " {0:v}.2d, {1:v}.2d, {2:v}.2d"),
+                    lateout(vreg) self.0,
+                    in(vreg) self.0,
+                    in(vreg) next.0,
+                    options(pure, nomem, nostack, preserves_flags),
+                )
+            };
         }
+        match (KIND, row) {
+            (SMMLA, 0) => zip!("zip1"),
+            (SMMLA, _) => zip!("zip2"),
+            _ => {}
+        }
+        self
     }
     #[inline(always)]
     unsafe fn start(channel: &Channel) -> Self {

@@ -42,8 +42,14 @@ pub unsafe fn rows<D: Dot>(
                     let pair = [&first[..depth], &first[(channels.len() - 1) * depth..][..depth]];
                     let (mut to, mut excess) = (packed.add(index * D::PAIR * pitch), D::zero());
                     let (whole, rest) = (depth / values, depth % values);
-                    for step in 0..whole {
-                        put_step(pair.map(|row| row.as_ptr().add(step * values)), &mut to, &mut excess);
+                    let from = |step: usize| pair.map(|row| row.as_ptr().add(step * values));
+                    // Two steps a turn halve the loop's own instructions, which otherwise limit it.
+                    for turn in 0..whole / 2 {
+                        put_step(from(2 * turn), &mut to, &mut excess);
+                        put_step(from(2 * turn + 1), &mut to, &mut excess);
+                    }
+                    if whole % 2 == 1 {
+                        put_step(from(whole - 1), &mut to, &mut excess);
                     }
                     if rest > 0 {
                         let mut ends = [[0; 64]; 2];
