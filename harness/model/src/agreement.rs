@@ -149,6 +149,33 @@ mod tests {
     }
 
     #[test]
+    fn sessions_pair_by_id_and_workload_and_prefer_counted_cycles() {
+        use lanebench_session::schema::{Metric, MetricKind};
+        let result = |id: &str, sha: &str, metric: Option<(&'static str, f64)>| BenchmarkResult {
+            result_id: id.to_owned(),
+            primary_metrics: Vec::from_iter(
+                metric.map(|(name, value)| Metric::new(MetricKind::Measured, name, "", "", "", value)),
+            ),
+            statistics: [("median_seconds".into(), 1e-6)].into(),
+            comparison_keys: [("workload_sha256".into(), sha.to_owned())].into(),
+            ..BenchmarkResult::default()
+        };
+        let session = |results: Vec<_>| BenchmarkSession { results, ..BenchmarkSession::default() };
+        let modelled = ["timed", "counted", "edited", "absent"]
+            .map(|id| result(id, "a", Some((ESTIMATED_CYCLES, 1300.0))));
+        let measured = [
+            result("timed", "a", None),
+            result("counted", "a", Some(("cycles_per_call", 1000.0))),
+            result("edited", "b", None),
+        ];
+        let agreement =
+            Agreement::new(&session(modelled.into()), &session(measured.into()), &Cpu::NEOVERSE_V1).unwrap();
+        let pairs = Vec::from_iter(agreement.pairs.iter().map(|pair| (&*pair.id, pair.measured.round())));
+        assert_eq!(pairs, [("timed", 2600.0), ("counted", 1000.0)]);
+        assert!(agreement.to_string().contains(" -50.0%  timed"));
+    }
+
+    #[test]
     fn only_arm_hardware_can_judge_the_model() {
         let mut session = BenchmarkSession::default();
         session.hardware.cpu.architecture = Some("x86_64".to_owned());

@@ -26,9 +26,15 @@ pub struct Offered {
     pub name: String,
     /// Whether it is a kernel under test, and not a library or the reference.
     pub is_kernel: bool,
+    /// Whether it is the reference, which is worth modelling only where it is the baseline.
+    #[serde(default)]
+    pub is_reference: bool,
+    /// The family that `plugins.disabled` names it by.
+    #[serde(default)]
+    pub family: String,
     /// The crate that holds it.
     pub package: String,
-    /// Whether it is modelled without being named.
+    /// Whether it is chosen without being named.
     pub by_default: bool,
 }
 
@@ -38,7 +44,9 @@ impl Inventory {
         let solutions = registry.solutions.iter().map(|solution| solution.info()).map(|info| Offered {
             is_kernel: info.role == Role::Kernel,
             package: info.package.to_owned(),
-            by_default: !info.on_request && info.role != Role::Reference,
+            by_default: !info.on_request,
+            is_reference: info.role == Role::Reference,
+            family: info.family,
             name: info.name,
         });
         let solutions: Vec<Offered> = solutions.collect();

@@ -100,7 +100,8 @@ impl Model {
         // The code that draws inputs is in the executable's hash, but not in a crate's.
         let inputs = stands_alone.then(|| problem.fill(Pass::Exact, seed));
         let inputs = inputs.iter().flat_map(|inputs| &inputs.0).map(|tensor| tensor.get::<u8>());
-        digest([settings.as_bytes()].into_iter().chain(inputs))
+        let case = (!stands_alone).then(|| problem.case.sha256());
+        digest([settings.as_bytes()].into_iter().chain(inputs).chain(case.as_deref().map(str::as_bytes)))
     }
 
     fn run_cached(&self, run: &Run, checker: &Checker, job: Job) -> Result<Outcome> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context as _, Error};
-use lanebench_model::{Agreement, Build, Cpu, Job, Model, Outcome, Run, cache_folder, find_project};
+use lanebench_model::{Agreement, Build, Cpu, Job, Model, Offered, Outcome, Run, cache_folder, find_project};
 use lanebench_ops::Problem;
 use lanebench_run::{Repeat, Status, Verdict, bench};
 use lanebench_session::record::{Benchmark, Ending};
@@ -94,6 +94,7 @@ impl Estimate {
         {
             solutions.splice(0..0, inventory.select(std::slice::from_ref(name)).map_err(Error::msg)?);
         }
+        solutions.retain(|solution| !configuration.plugins.disabled.contains(&solution.family));
         let rows = Vec::from_iter(
             solutions
                 .iter()
@@ -101,8 +102,13 @@ impl Estimate {
         );
         let problems: Vec<&Problem> =
             workloads.iter().filter_map(|(_, problem)| problem.as_ref().ok()).collect();
+        let named = || configuration.backend.solutions.iter().chain(&configuration.backend.baseline);
+        let is_optional =
+            |solution: &Offered| solution.is_reference && named().all(|name| *name != solution.name);
         let jobs = Vec::from_iter(problems.iter().flat_map(|&problem| {
-            rows.iter().map(move |&(solution, protocol)| Job { problem, solution, protocol })
+            let wants_reference = problem.contract().reference_is_baseline();
+            let rows = rows.iter().filter(move |(solution, _)| wants_reference || !is_optional(solution));
+            rows.map(move |&(solution, protocol)| Job { problem, solution, protocol })
         }));
 
         let mut pending = bench::describe(configuration, &context.registry, problems);

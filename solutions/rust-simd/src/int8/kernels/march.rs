@@ -98,8 +98,8 @@ unsafe fn planes<M: March<K, S>, const K: usize, const S: usize>(plan: &Plan, pl
         M::Dot::enabled(
             #[inline(always)]
             || {
-                let mut channel = Channel::default();
-                channel.start = [if M::Dot::USES_ORIGIN { FLOAT_ORIGIN } else { 0 }; 4];
+                let start = [if M::Dot::USES_ORIGIN { FLOAT_ORIGIN } else { 0 }; 4];
+                let mut channel = Channel { start, ..Channel::default() };
                 for (index, &[scale, bias]) in planes.scalings.iter().enumerate() {
                     (channel.scale, channel.bias) = (scale, [bias; 4]);
                     let (input, filter) =

@@ -136,6 +136,7 @@ impl<D: Dot, const ROWS: usize, const VECTORS: usize> Tile for Portable<D, ROWS,
 }
 
 #[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
 unsafe fn write_tile<D: Dot, const ROWS: usize, const V: usize>(
     product: &Product,
     sums: &[[D; V]; ROWS],
