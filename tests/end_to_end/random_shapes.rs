@@ -22,7 +22,7 @@ fn size(draw: &mut Draw, limits: &[usize]) -> usize {
 /// A value for every axis and scalar that any of the definitions leaves open.
 fn parameters(draw: &mut Draw, name: &str) -> Vec<(&'static str, Value)> {
     let (groups, depth) = (pick(draw, &[1, 1, 1, 2, 3]), size(draw, &[3, 8, 40]));
-    let channels = pick(draw, &[1, 1, 1, 8]) * size(draw, &[3, 9]);
+    let channels = pick(draw, &[1, 1, 5, 8]) * size(draw, &[3, 9]);
     let mut sizes = vec![
         ("N", if name.contains("gemm") { size(draw, &[4, 20, 150]) } else { pick(draw, &[1, 1, 2]) }),
         ("M", size(draw, &[1, 8, 40])),

@@ -112,8 +112,8 @@ impl Phased {
         let ConvShape { rows, cols, .. } = self.op.shape;
         for (index, plane) in output.chunks_exact_mut(rows.output * cols.output).enumerate() {
             for (row, phases) in self.rows.iter().zip(self.phases.chunks(self.cols.len())) {
-                let mut y = index * row.window.output + row.skipped;
-                for start in (row.first..rows.output).step_by(rows.stride) {
+                let sources = index * row.window.output + row.skipped..;
+                for (y, start) in sources.zip((row.first..rows.output).step_by(rows.stride)) {
                     let line = &mut plane[start * cols.output..][..cols.output];
                     let source = |x: usize| {
                         &phases[x].results[y * self.cols[x].window.output + self.cols[x].skipped..]
@@ -129,7 +129,6 @@ impl Phased {
                                 .for_each(|(to, from)| *to = *from);
                         }
                     }
-                    y += 1;
                 }
             }
         }

@@ -4,7 +4,7 @@ use lanebench_ops::{Activation, Conv, ConvShape, Inputs, Kernel, KernelError, Ou
 
 use crate::epilogue::Epilogue;
 use crate::isa::Target;
-use crate::stencil::{Fold, Stencil};
+use crate::stencil::{Fold, Shape, Stencil};
 
 /// Whether this driver takes the shape. A single channel is left to dense convolution, which is made for tiny calls.
 pub fn suits(shape: &ConvShape) -> bool {
@@ -31,7 +31,7 @@ impl Depthwise {
         let ConvShape { groups, rows, cols, .. } = *shape;
         Ok(Self {
             target: *target,
-            stencil: Stencil::new(target, rows, cols, false)?,
+            stencil: Stencil::new(target, Shape { planes: groups, rows, cols, max: false })?,
             epilogue: Epilogue::new(activation),
             images: [groups * rows.input * cols.input, groups * rows.output * cols.output],
         })
@@ -44,7 +44,7 @@ impl Depthwise {
 
     /// Convolves.
     pub fn run(&mut self, input: &[f32], weights: &[f32], bias: Option<&[f32]>, output: &mut [f32]) {
-        let fold = Fold::Sum { weights, bias: bias.unwrap_or(&[0.0]), bounds: self.epilogue.bounds };
+        let fold = Fold::Sum { weights, bias, bounds: self.epilogue.bounds };
         for (input, output) in input.chunks(self.images[0]).zip(output.chunks_mut(self.images[1])) {
             self.stencil.run(input, fold, output, |planes| {
                 if let Some(curve) = self.epilogue.curve {

@@ -4,7 +4,7 @@ use lanebench_ops::{Inputs, Kernel, KernelError, Outputs, Pool, PoolKind, Unsupp
 
 use crate::isa::Target;
 use crate::matmul::dot_products;
-use crate::stencil::{Fold, Stencil};
+use crate::stencil::{Fold, Shape, Stencil};
 
 /// Binds a pooling to its driver.
 pub fn bind(target: &Target, op: &Pool) -> Result<Box<dyn Kernel>, Unsupported> {
@@ -12,8 +12,8 @@ pub fn bind(target: &Target, op: &Pool) -> Result<Box<dyn Kernel>, Unsupported> 
         PoolKind::Max => None,
         PoolKind::Average { count_padding } => Some(Mean::new(op, count_padding)),
     };
-    let stencil =
-        (!op.is_global()).then(|| Stencil::new(target, op.rows, op.cols, mean.is_none())).transpose()?;
+    let shape = Shape { planes: op.batch * op.channels, rows: op.rows, cols: op.cols, max: mean.is_none() };
+    let stencil = (!op.is_global()).then(|| Stencil::new(target, shape)).transpose()?;
     Ok(Box::new(Pooling { target: *target, op: op.clone(), stencil, mean }))
 }
 
@@ -85,7 +85,7 @@ impl Kernel for Pooling {
         match (&mut self.stencil, &self.mean) {
             (Some(stencil), None) => stencil.run(input, Fold::Max, output, |_| {}),
             (Some(stencil), Some(mean)) => {
-                let fold = Fold::Sum { weights: &mean.weights, bias: &[0.0], bounds: None };
+                let fold = Fold::Sum { weights: &mean.weights, bias: None, bounds: None };
                 stencil.run(input, fold, output, |planes| mean.divide(planes));
             }
             (None, Some(mean)) => {

@@ -174,8 +174,13 @@ impl Contract for Pool {
                 input.fill_with(|| draw.integer(WINDOW_MAGNITUDE) * step);
             }
             (PoolKind::Average { .. }, Pass::Real) => {
-                let value = if self.outputs() < 64 { Draw::positive } else { Draw::real };
-                let spacing = self.area().div_ceil(Pass::REAL_PRODUCTS);
+                // Positive values have two fixed bits, which would bias the rounding of an honest, longer sum.
+                let (value, terms): (fn(&mut Draw) -> f32, _) = if self.outputs() < 64 {
+                    (Draw::positive, 1024)
+                } else {
+                    (Draw::real, Pass::REAL_PRODUCTS)
+                };
+                let spacing = self.area().div_ceil(terms);
                 input.fill_with(|| if draw.below(spacing) == 0 { value(draw) } else { 0.0 });
             }
         }

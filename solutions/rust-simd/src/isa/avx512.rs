@@ -22,6 +22,7 @@ const CORE: Core = Core {
 
 /// The kernels of `rust-avx512`.
 pub const ISA: Isa = Isa {
+    half_stencils: Some(super::avx2::ISA.stencils),
     int8: crate::int8::kernels::x86::avx512,
     ..Isa::portable::<Avx512>(
         "rust-avx512",

@@ -20,6 +20,7 @@ use crate::kernels::activation::{self, ActivateFn, Strided};
 use crate::kernels::dot::{self, DotTiles};
 use crate::kernels::moves::{self, MoveFn};
 use crate::kernels::shuffles::Shuffles;
+use crate::kernels::stencil::interleaved::Folds;
 use crate::kernels::stencil::{self, Form};
 use crate::kernels::tile::Tiles;
 use crate::kernels::transform::{self, Transform, TransformFn};
@@ -61,6 +62,10 @@ pub struct Isa {
     pub activate: ActivateFn,
     /// Depthwise convolution and pooling, over vectors as long as the matrix kernel's.
     pub stencils: &'static [Form],
+    /// The same over vectors of half the length, for narrow planes.
+    pub half_stencils: Option<&'static [Form]>,
+    /// The same for planes that lie along the lanes, over the vectors that the transposes use.
+    pub interleaved: Folds,
     /// Dot products of rows.
     pub dots: DotTiles,
     /// The int8 kernels, which depend on optional features.
@@ -88,6 +93,8 @@ impl Isa {
             llm: const { &L::KERNELS },
             activate: activation::activate::<L>,
             stencils: &const { stencil::forms::<stencil::Portable<L>>() },
+            half_stencils: None,
+            interleaved: Folds::of::<L>(),
             dots: DotTiles::of::<dot::Portable<L>>(),
             int8: || None,
             core,

@@ -4,6 +4,7 @@
 //! input vector is loaded once for all the rows that it reaches, and only one column of weights is in
 //! registers. Padding is never stored: rows of it are skipped, and lanes of it are masked.
 
+pub mod interleaved;
 #[cfg(target_arch = "aarch64")]
 mod sve;
 
@@ -359,9 +360,9 @@ unsafe fn load<L: Shuffles, const X: usize>(from: *const f32, stride: usize, bit
 #[inline(never)]
 unsafe fn gather(from: *const f32, stride: usize, bits: u16) -> [f32; MAX_LANES] {
     let mut lanes = [0.0; MAX_LANES];
-    for lane in bits.trailing_zeros() as usize..(u16::BITS - bits.leading_zeros()) as usize {
-        // SAFETY: the lanes in `bits` are consecutive, and the caller vouches for them.
-        lanes[lane] = unsafe { *from.wrapping_add(lane * stride) };
+    for (lane, value) in lanes.iter_mut().enumerate().filter(|(lane, _)| bits >> lane & 1 == 1) {
+        // SAFETY: the caller vouches for the lanes in `bits`.
+        *value = unsafe { *from.wrapping_add(lane * stride) };
     }
     lanes
 }

@@ -3,100 +3,98 @@
 use std::fmt;
 use std::ops::Range;
 
-use lanebench_ops::{Unsupported, Window};
+use lanebench_ops::Window;
 
+use super::{Fold, Shape};
 use crate::isa::Target;
 use crate::kernels::stencil::{ANY_STRIDE, Band, BandFn, Column, Form, Grid, HEIGHTS, Planes, Strip};
 
 /// Elements of input in the planes that each band sweeps in turn: well within a first-level cache.
 const CHUNK: usize = 2048;
 
-/// What a window's taps are folded into.
-#[derive(Clone, Copy)]
-pub enum Fold<'a> {
-    /// Their maximum.
-    Max,
-    /// Their weighted sum.
-    Sum {
-        /// A window of weights for each plane, or one for all.
-        weights: &'a [f32],
-        /// A value for each plane, or one for all.
-        bias: &'a [f32],
-        /// Limits on the sum.
-        bounds: Option<[f32; 2]>,
-    },
-}
-
-/// A window over planes of one size.
-pub struct Stencil {
+pub struct Planar {
+    shape: Shape,
     form: Form,
     grid: Grid,
     bands: Vec<(Band, BandFn)>,
-    /// Elements in an input plane, an output plane and a window.
-    sizes: [usize; 3],
     /// How far masked lanes read before a plane, and after it.
     overreach: [usize; 2],
     /// The planes at either end of a tensor are copied here, where there is room to overreach.
     margined: Vec<f32>,
 }
 
-impl Stencil {
-    /// Builds the tables for maxima, or else for sums.
-    pub fn new(target: &Target, rows: Window, cols: Window, max: bool) -> Result<Self, Unsupported> {
-        let padded = |axis: Window| axis.pad_before + axis.input + axis.pad_after;
-        if padded(cols) > i32::MAX as usize {
-            return Err(Unsupported("needs padded rows of fewer than 2^31 elements".into()));
-        }
-        let form = *target
-            .stencils
+impl Planar {
+    pub fn new(target: &Target, shape: Shape) -> Self {
+        let Shape { rows, cols, max, .. } = shape;
+        // Half vectors are worth having where whole ones would leave many lanes idle.
+        let idle_lanes = cols.output.next_multiple_of(target.lanes()) * 7
+            > cols.output.next_multiple_of(target.lanes() / 2) * 8;
+        let (forms, lanes) = match target.half_stencils {
+            Some(forms) if idle_lanes => (forms, target.lanes() / 2),
+            _ => (target.stencils, target.lanes()),
+        };
+        let form = *forms
             .iter()
             .find(|form| form.max == max && fits(form, &rows, &cols))
             .expect("one form fits all");
-        let (strips, columns) = strips(&cols, target.lanes(), form.stride);
+        let (strips, columns) = strips(&cols, lanes, form.stride);
         let grid = Grid {
             strips,
             columns,
-            width: target.lanes().min(cols.output),
+            width: lanes.min(cols.output),
             stride: cols.stride,
             row_step: cols.input * if form.taps == 1 { rows.stride } else { 1 },
             pass_step: cols.input * rows.dilation,
             output_step: cols.output,
             window_width: cols.kernel,
         };
-        let overreach = overreach(&grid, cols.input, form.stride * target.lanes());
-        let sizes = [rows.input * cols.input, rows.output * cols.output, rows.kernel * cols.kernel];
-        let copied = overreach.iter().map(|reach| reach.div_ceil(sizes[0])).sum::<usize>() * sizes[0];
+        let overreach = overreach(&grid, cols.input, form.stride * lanes);
+        let plane = shape.sizes()[0];
+        let copied = overreach.iter().map(|reach| reach.div_ceil(plane)).sum::<usize>() * plane;
         let margined = vec![0.0; overreach[0] + copied + overreach[1]];
-        Ok(Self { form, grid, bands: bands(&form, &rows, &cols), sizes, overreach, margined })
+        Self { shape, form, grid, bands: bands(&form, &rows, &cols), overreach, margined }
     }
 
-    /// Bytes of working memory.
+    /// Estimated cycles of a call.
+    pub fn cycles(&self, target: &Target) -> f64 {
+        let (core, Form { taps, stride, .. }) = (target.core(), self.form);
+        let columns: usize = self.grid.strips.iter().map(|strip| strip.columns[1] - strip.columns[0]).sum();
+        let load =
+            if stride == ANY_STRIDE { 4.0 + self.grid.width as f64 } else { stride as f64 / core.loads };
+        let ends = self.bands.iter().skip(1).map(|(band, _)| band.output).chain([self.shape.sizes()[1]]);
+        let of_band = |((band, _), end): (&(Band, BandFn), usize)| {
+            let height = (end - band.output) / self.grid.output_step;
+            let input_rows = if taps == 1 { height } else { (height - 1) * stride + taps };
+            let column = ((height * taps) as f64 / core.arithmetic)
+                .max(input_rows as f64 * load)
+                .max(taps as f64 * core.latency / 2.0);
+            (band.passes * columns) as f64 * (column + 3.0) + (self.grid.strips.len() * (height + 8)) as f64
+        };
+        self.bands.iter().zip(ends).map(of_band).sum::<f64>() * self.shape.planes as f64
+    }
+
     pub fn scratch_bytes(&self) -> usize {
         size_of_val(self.margined.as_slice())
     }
 
-    /// Folds each plane of `input` into a plane of `output`, and hands `finish` a few whole planes of output at a
-    /// time, while they are still in cache.
-    ///
-    /// # Panics
-    /// If the tensors are not the same number of whole planes, or `fold` is not what the tables were built for.
-    pub fn run(&mut self, input: &[f32], fold: Fold, output: &mut [f32], mut finish: impl FnMut(&mut [f32])) {
-        let [plane, output_plane, window] = self.sizes;
-        let count = input.len() / plane;
-        assert!(
-            input.len() == count * plane && output.len() == count * output_plane,
-            "a tensor does not fit"
-        );
-        assert_eq!(self.form.max, matches!(fold, Fold::Max));
-        let step = |values: &[f32], size: usize| {
-            assert!(values.len() == size || values.len() == count * size, "the weights do not fit");
-            if values.len() == size { 0 } else { size }
-        };
+    /// # Safety
+    /// The tensors and the fold must be those of the shape.
+    pub unsafe fn run(
+        &mut self,
+        input: &[f32],
+        fold: Fold,
+        output: &mut [f32],
+        mut finish: impl FnMut(&mut [f32]),
+    ) {
+        let (count, [plane, output_plane, _]) = (self.shape.planes, self.shape.sizes());
         let (weights, start, [weight_step, start_step], bounds) = match fold {
             Fold::Max => (&[][..], &[f32::NEG_INFINITY][..], [0, 0], None),
-            Fold::Sum { weights, bias, bounds } => {
-                (weights, bias, [step(weights, window), step(bias, 1)], bounds)
-            }
+            Fold::Sum { weights, bias, bounds } => (
+                weights,
+                bias.unwrap_or(&[0.0]),
+                [self.shape.weight_step(weights), bias.is_some().into()],
+                bounds,
+            ),
         };
 
         let [before, after] = self.overreach;
@@ -124,7 +122,7 @@ impl Stencil {
                 bounds,
             };
             for (band, compute) in &self.bands {
-                // SAFETY: a target made the kernel, the sizes were checked, and both sources have `overreach`
+                // SAFETY: a target made the kernel, the caller vouches for the sizes, and both sources have `overreach`
                 // elements on either side of these planes.
                 unsafe { compute(&self.grid, band, &planes) };
             }
@@ -134,7 +132,7 @@ impl Stencil {
     }
 }
 
-impl fmt::Display for Stencil {
+impl fmt::Display for Planar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.form.taps {
             1 => f.write_str("stencil, a tap at a time"),
