@@ -11,6 +11,8 @@
 #include "modelbin.h"
 
 #if __aarch64__
+#include <arm_neon.h>
+
 #include "convolution_arm.h"
 #include "convolutiondepthwise_arm.h"
 #include "deconvolution_arm.h"
@@ -39,6 +41,8 @@ struct Settings
     bool winograd, sgemm, packing, shape_hints;
     // The layer reads nothing outside its input and needs no alignment, so it can read the caller's memory.
     bool reads_in_place;
+    // The caller's tensors are matrices with a row for each pixel, and the layer takes them as images.
+    bool pixel_rows;
 };
 
 namespace {
@@ -90,6 +94,59 @@ void copy_planes(const Mat& from, Mat& to)
     for (int c = 0; c < from.c; c++)
         memcpy((char*)to.data + c * to_step, (const char*)from.data + c * from_step, plane);
 }
+
+template <size_t BYTES>
+void move_elements(char* matrix, const Mat& image, bool into_image)
+{
+    const int planes = image.c, pixels = image.w;
+    const size_t plane_step = image.cstep * BYTES;
+    for (int pixel = 0; pixel < pixels; pixel++)
+    {
+        char* element = (char*)image.data + pixel * BYTES;
+        for (int plane = 0; plane < planes; plane++, element += plane_step, matrix += BYTES)
+            memcpy(into_image ? element : matrix, into_image ? matrix : element, BYTES);
+    }
+}
+
+// Copies between an image of one row, in any packing, and a matrix with a row for each of its pixels.
+void move_pixels(const void* matrix, const Mat& image, bool into_image)
+{
+    char* start = (char*)const_cast<void*>(matrix);
+    switch (image.elemsize)
+    {
+    case 1: return move_elements<1>(start, image, into_image);
+    case 4: return move_elements<4>(start, image, into_image);
+    case 8: return move_elements<8>(start, image, into_image);
+    case 16: return move_elements<16>(start, image, into_image);
+    case 32: return move_elements<32>(start, image, into_image);
+    case 64: return move_elements<64>(start, image, into_image);
+    }
+}
+
+#if __aarch64__
+// int8 depthwise gives f32 in packs of eight, which on Arm ncnn would unpack with a memcpy for each element.
+void unpack_eights(const Mat& top, float* to)
+{
+    const size_t size = (size_t)top.w * top.h;
+    for (int block = 0; block < top.c; block++, to += 8 * size)
+    {
+        const float* from = top.channel(block);
+        size_t at = 0;
+        for (; at + 4 <= size; at += 4, from += 32)
+        {
+            const float32x4x4_t first = vld4q_f32(from), second = vld4q_f32(from + 16);
+            for (int lane = 0; lane < 4; lane++)
+            {
+                vst1q_f32(to + lane * size + at, vuzp1q_f32(first.val[lane], second.val[lane]));
+                vst1q_f32(to + (lane + 4) * size + at, vuzp2q_f32(first.val[lane], second.val[lane]));
+            }
+        }
+        for (; at < size; at++)
+            for (int lane = 0; lane < 8; lane++)
+                to[lane * size + at] = *from++;
+    }
+}
+#endif
 
 // The packing that ncnn::Net would give a layer's input.
 int input_lanes(const Shape& shape)
@@ -151,6 +208,14 @@ struct Shim
 
     int convert_input(const void* data, Mat& bottom, const ncnn::Option& opt) const
     {
+        if (settings.pixel_rows)
+        {
+            bottom.create(input.width, 1, input.planes / lanes, (size_t)input.element_bytes * lanes, lanes, opt.blob_allocator);
+            if (bottom.empty())
+                return OUT_OF_MEMORY;
+            move_pixels(data, bottom, true);
+            return 0;
+        }
         const Mat dense = view(input, data, 0);
         if (lanes > 1 && input.dims > 1)
             return pack->forward(dense, bottom, opt);
@@ -173,6 +238,18 @@ struct Shim
         Mat dense = view(output, data, opt.blob_allocator);
         if ((size_t)top.w * top.h * top.c * top.elemsize != dense.total() * dense.elemsize)
             return WRONG_OUTPUT_SHAPE;
+        if (settings.pixel_rows)
+        {
+            move_pixels(data, top, false);
+            return 0;
+        }
+#if __aarch64__
+        if (top.dims == 3 && top.elempack == 8 && top.elembits() == 32)
+        {
+            unpack_eights(top, (float*)data);
+            return 0;
+        }
+#endif
         // Packing writes straight into a Mat that already has the right shape, and replaces any other.
         Mat unpacked = dense;
         if (int code = unpack->forward(top, unpacked, opt))

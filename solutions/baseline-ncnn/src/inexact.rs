@@ -81,7 +81,7 @@ impl Path<'_> {
 #[cfg(target_arch = "aarch64")]
 fn overflows_on_minus_128(op: &QuantConv, algorithm: &str) -> bool {
     let widens = std::arch::is_aarch64_feature_detected!("dotprod") || algorithm.starts_with("winograd");
-    op.conv.shape.is_gemm() || algorithm == "depthwise" || !widens
+    (op.conv.shape.is_gemm() && algorithm == "direct") || algorithm == "depthwise" || !widens
 }
 
 /// VNNI kernels add 127 to make their inputs unsigned.

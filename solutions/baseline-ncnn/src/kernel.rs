@@ -27,14 +27,15 @@ impl NcnnKernel {
         if problem.case.bytes() > i32::MAX as u64 {
             return Err(too_large());
         }
-        let Recipe { kind, ints, floats, slots, extents, packing, reads_in_place } =
+        let Recipe { kind, ints, floats, slots, extents, packing, reads_in_place, pixel_rows } =
             Recipe::new(ncnn, &problem.op, protocol)?;
         let input =
             Shape::new(&extents[0], problem.case.inputs[slots[0].0].dtype.bytes()).ok_or_else(too_large)?;
         let output =
             Shape::new(&extents[1], problem.case.outputs[slots[1].0].dtype.bytes()).ok_or_else(too_large)?;
         let best = ncnn == Ncnn::Best;
-        let settings = Settings { winograd: best, sgemm: best, packing, shape_hints: best, reads_in_place };
+        let settings =
+            Settings { winograd: best, sgemm: best, packing, shape_hints: best, reads_in_place, pixel_rows };
         let ints: Vec<_> = ints.into_iter().map(|(id, value)| (id, value as i32)).collect();
         Ok(Self {
             layer: Layer::new(kind, [input, output], settings, &ints, &floats),

@@ -46,6 +46,8 @@ pub struct Settings {
     pub shape_hints: bool,
     /// The layer reads nothing outside its input and needs no alignment, so the shim need not copy it.
     pub reads_in_place: bool,
+    /// The tensors are matrices with a row for each pixel, and the layer takes them as images of one row.
+    pub pixel_rows: bool,
 }
 
 /// A non-zero status from ncnn or the shim.

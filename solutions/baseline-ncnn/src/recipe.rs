@@ -21,6 +21,7 @@ pub struct Recipe {
     pub extents: [Vec<usize>; 2],
     pub packing: bool,
     pub reads_in_place: bool,
+    pub pixel_rows: bool,
 }
 
 impl Recipe {
@@ -37,16 +38,11 @@ impl Recipe {
             }
             Op::Gemm(op) => gemm(&op.as_conv()),
             Op::Pool(pool) => pooling(pool)?,
-            Op::Quant(op) => quantised(op)?,
+            Op::Quant(op) => quantised(op, ncnn)?,
             _ => return Err(Unsupported("has no layer for this operator".into())),
         };
-        // As measured: InnerProduct gains nothing from packing on x86 for one row or for int8, and on Arm, packing
-        // the weights of one f32 row costs more than the product.
-        let packing_loses = match op {
-            Op::Gemm(op) => op.m == 1 && (X86 || protocol == Protocol::Oneshot),
-            Op::Quant(op) => op.conv.shape.is_gemm() && X86,
-            _ => false,
-        };
+        // As measured: for one row, packing gains nothing on x86, and on Arm it costs more than one product.
+        let packing_loses = matches!(op, Op::Gemm(op) if op.m == 1) && (X86 || protocol == Protocol::Oneshot);
         recipe.packing = ncnn == Ncnn::Best && !packing_loses;
         Ok(recipe)
     }
@@ -60,6 +56,7 @@ impl Recipe {
             extents,
             packing: true,
             reads_in_place: false,
+            pixel_rows: false,
         }
     }
 
@@ -107,6 +104,13 @@ fn inner_product(conv: &Conv) -> Recipe {
     Recipe::of(c"InnerProduct", [conv.input, conv.output], extents, &ints).with_activation(conv.activation)
 }
 
+fn rows_as_pixels(conv: &Conv) -> Recipe {
+    let (point, pixels) = (Window::whole(1), conv.shape.batch);
+    let shape =
+        ConvShape { rows: point, cols: Window { input: pixels, output: pixels, ..point }, ..conv.shape };
+    Recipe { pixel_rows: true, ..convolution(c"Convolution", &Conv { shape, ..*conv }) }
+}
+
 fn gemm(conv: &Conv) -> Recipe {
     let ConvShape { batch: m, in_channels: k, out_channels: n, .. } = conv.shape;
     // B is transposed and constant, there is no C, and the output is wanted unpacked.
@@ -134,10 +138,12 @@ fn pooling(pool: &Pool) -> Result<Recipe, Unsupported> {
     Ok(Recipe { reads_in_place: global || is_padded(&rows, &cols), ..recipe })
 }
 
-fn quantised(op: &QuantConv) -> Result<Recipe, Unsupported> {
+fn quantised(op: &QuantConv, ncnn: Ncnn) -> Result<Recipe, Unsupported> {
     let shape = &op.conv.shape;
     let requantise = if op.output == QuantOutput::F32 { 0 } else { 100 };
     let (mut recipe, scale_term) = match shape.groups {
+        // InnerProduct uses no dot-product instructions; a 1x1 convolution does, if sgemm is on.
+        1 if shape.is_gemm() && ncnn == Ncnn::Best => (rows_as_pixels(&op.conv), 1 + requantise),
         1 if shape.is_gemm() => (inner_product(&op.conv), 1),
         1 => (convolution(c"Convolution", &op.conv), 1 + requantise),
         groups if groups == shape.out_channels => {
