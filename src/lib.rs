@@ -23,7 +23,7 @@ pub fn registry() -> Registry {
     #[cfg(feature = "ggml")]
     registry.solutions.push(Box::new(lanebench_ggml::Ggml));
     registry.solutions.extend(lanebench_simd::solutions());
-    let features = [("ncnn", cfg!(feature = "ncnn"))];
+    let features = [("ncnn", cfg!(feature = "ncnn")), ("ggml", cfg!(feature = "ggml"))];
     let absent = features.into_iter().filter(|(_, is_built)| !is_built);
     absent
         .map(|(name, _)| not_built::NotBuilt(name))

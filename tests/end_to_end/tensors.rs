@@ -38,7 +38,7 @@ fn rows(stdout: &str) -> Vec<Value> {
 #[test]
 fn a_tensor_is_the_same_however_numpy_saved_it() {
     let (folder, values) = (suite(), [1.0, -2.0, 0.5, 4.0, 5.0, 6.0f32]);
-    let bits = values.map(|value| half::bf16::from_f32(value).to_le_bytes()).concat();
+    let bits = values.map(|value| ((value.to_bits() >> 16) as u16).to_le_bytes()).concat();
     let files = [
         ("<u2", "False", bits.clone()),
         ("<f4", "False", floats(values)),

@@ -29,6 +29,16 @@ fn table<'a>(report: &'a str, heading: &str) -> impl Iterator<Item = &'a str> {
         .take_while(|line| !line.is_empty())
 }
 
+/// `llvm-mca` refuses a `movprfx` that a table or a window's edge has parted from its instruction.
+fn spell_prefix_as_move(line: &mut String) {
+    let Some(operands) = line.strip_prefix("movprfx") else { return };
+    *line = if operands.contains('/') {
+        format!("mov{}", operands.replace("/z", "/m"))
+    } else {
+        format!("mov{}.d", operands.replace(',', ".d,"))
+    };
+}
+
 impl Llvm {
     pub fn new(cpu: Cpu, cache: &Path) -> Result<Self> {
         let simulations = Cache(cache.join("simulations"));
@@ -37,7 +47,9 @@ impl Llvm {
 
     /// The assembly of those `words` that the modelled core has.
     pub fn disassemble(&self, words: &[u32]) -> Result<BTreeMap<u32, String>> {
-        self.disassemble_for(words, &format!("-mcpu={}", self.cpu.name))
+        let mut assembly = self.disassemble_for(words, &format!("-mcpu={}", self.cpu.name))?;
+        assembly.values_mut().for_each(spell_prefix_as_move);
+        Ok(assembly)
     }
 
     /// The assembly of an instruction of any Arm core.
@@ -127,5 +139,15 @@ impl Llvm {
             }
         }
         Ok(keys.iter().map(|key| cycles[key.as_str()]).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_prefix_is_priced_as_its_move() {
+        let mut lines = ["movprfx\tz4, z0", "movprfx\tz1.s, p0/z, z2.s", "mov\tx0, x1"].map(String::from);
+        lines.iter_mut().for_each(super::spell_prefix_as_move);
+        assert_eq!(lines, ["mov\tz4.d, z0.d", "mov\tz1.s, p0/m, z2.s", "mov\tx0, x1"]);
     }
 }

@@ -1,7 +1,8 @@
 //! A ggml graph bound to one problem.
 
 use lanebench_ops::{
-    AttentionShape, Bound, Inputs, Kernel, KernelError, Op, Outputs, Problem, Protocol, Slot, Unsupported,
+    AttentionShape, Bound, Experts, Inputs, Kernel, KernelError, Linear, Op, Outputs, Problem, Protocol,
+    Slot, Unsupported,
 };
 
 use crate::graph::{Graph, Kind, Recipe, Type};
@@ -76,7 +77,15 @@ fn choose(op: &Op, protocol: Protocol) -> Result<(&'static str, bool), Unsupport
             || Unsupported(format!("{BUILD_VARIABLE} is `{named}`; here it can be {}", usable.join(", ")));
         return Ok((build.ok_or_else(unknown)?, !named.ends_with("-plain")));
     }
-    Ok((usable[0], should_repack(op, protocol)))
+    // On Neoverse V1, ggml's quantised products are faster in NEON than in SVE.
+    let is_quantised = match op {
+        Op::Linear(Linear { b: weights, .. }) | Op::Experts(Experts { gate: weights, .. }) => {
+            weights.is_q8() || weights.is_q4()
+        }
+        _ => false,
+    };
+    let build = if is_quantised && usable.contains(&"i8mm") { "i8mm" } else { usable[0] };
+    Ok((build, should_repack(op, protocol)))
 }
 
 /// It is on wherever it pays. On x86, ggml's tiled kernel for unrepacked weights is the faster for many tokens.
