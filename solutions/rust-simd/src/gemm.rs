@@ -113,7 +113,7 @@ impl Cost {
                     ((down * across) as f64, (height * vectors) as f64 / core.arithmetic);
                 let loads = (height + vectors + 1) as f64 / core.loads;
                 cost.step += tiles * arithmetic.max(loads).max(core.latency);
-                cost.term += tiles * 0.5;
+                cost.term += tiles * core.term;
                 cost.call += tiles * (2.0 * arithmetic + 4.0) + 10.0;
             }
         }

@@ -24,15 +24,16 @@ fn window(draw: &mut Draw) -> Option<Window> {
     Window::new(1 + draw.below(longest), kernel, stride, dilation, pads)
 }
 
-fn shape(draw: &mut Draw) -> Option<ConvShape> {
+fn shape(draw: &mut Draw, lanes: usize) -> Option<ConvShape> {
     let (batch, groups) = (pick(draw, &[1, 1, 1, 2]), pick(draw, &[1, 1, 1, 1, 2, 3]));
-    let [in_channels, out_channels] = [[3, 9, 40], [4, 20, 140]].map(|limits| {
+    let [mut in_channels, out_channels] = [[3, 9, 40], [4, 20, 140]].map(|limits| {
         let limit = pick(draw, &limits);
         groups * (1 + draw.below(limit))
     });
     let (mut rows, mut cols) = (window(draw)?, window(draw)?);
     if draw.below(8) == 0 {
         [rows, cols] = [Window::new(rows.input, 1, 1, 1, [0, 0])?, Window::new(cols.input, 1, 1, 1, [0, 0])?];
+        in_channels = pick(draw, &[in_channels, groups * 2 * lanes, groups * 4 * lanes]);
     }
     let shape = ConvShape { batch, in_channels, out_channels, groups, rows, cols };
     (shape.outputs() * shape.terms() <= MOST_PRODUCTS).then_some(shape)
@@ -97,7 +98,7 @@ fn check(plan: Plan, shape: &ConvShape, draw: &mut Draw, context: &str) {
 /// A random shape that the algorithm fits, with any one of its plans, or the best if none is forced.
 fn random_plan(target: &Target, algorithm: Option<Algorithm>, draw: &mut Draw) -> (ConvShape, Plan) {
     loop {
-        let Some(shape) = shape(draw) else { continue };
+        let Some(shape) = shape(draw, target.lanes()) else { continue };
         let protocol = pick(draw, &Protocol::ALL);
         if algorithm.is_none() {
             return (shape, Plan::best(target, &shape, protocol, None).expect("every shape has a plan"));
@@ -141,4 +142,80 @@ fn the_chosen_plan_is_exact_on_random_shapes() {
 #[test]
 fn every_algorithm_is_exact_on_random_shapes_and_blockings() {
     Algorithm::all().for_each(|algorithm| check_random_shapes(Some(algorithm)));
+}
+
+fn square(channels: [usize; 2], [height, width]: [usize; 2], kernel: usize, stride: usize) -> ConvShape {
+    let [rows, cols] =
+        [height, width].map(|size| Window::new(size, kernel, stride, 1, [kernel / 2; 2]).unwrap());
+    ConvShape { batch: 1, in_channels: channels[0], out_channels: channels[1], groups: 1, rows, cols }
+}
+
+#[test]
+fn scratch_does_not_grow_with_the_image() {
+    for target in targets() {
+        for (channels, kernel, stride) in [([3, 32], 7, 2), ([48, 40], 3, 1), ([64, 64], 1, 1)] {
+            for size in [[600, 800], [6, 20_000]] {
+                let plan =
+                    Plan::best(&target, &square(channels, size, kernel, stride), Protocol::Steady, None);
+                let convolution = Convolution::new(plan.unwrap(), Activation::None);
+                assert!(convolution.scratch_bytes() <= 2 * target.core().l2, "{}", convolution.plan());
+            }
+        }
+    }
+}
+
+#[test]
+fn scratch_is_at_most_a_padded_input_and_a_copy_of_each_tensor() {
+    for target in targets() {
+        for (channels, size, kernel, stride) in
+            [(320, 7, 5, 1), (96, 13, 5, 1), (200, 14, 3, 2), (160, 10, 3, 1)]
+        {
+            let shape = square([channels; 2], [size; 2], kernel, stride);
+            let copies = channels * ((size + kernel - 1).pow(2) + size * size) + shape.outputs();
+            let plan = Plan::best(&target, &shape, Protocol::Steady, None).unwrap();
+            let convolution = Convolution::new(plan, Activation::None);
+            assert!(convolution.scratch_bytes() <= copies * size_of::<f32>(), "{}", convolution.plan());
+        }
+    }
+}
+
+#[test]
+fn a_forced_algorithm_is_used_or_refused_by_name() {
+    let plan = |kernel, name: &str| {
+        Plan::best(&targets()[0], &square([4, 4], [8, 8], kernel, 1), Protocol::Steady, Some(name.parse()?))
+    };
+    assert!(plan(5, "winograd-2-5").unwrap().to_string().contains("F(2,5)"));
+    assert_eq!(plan(3, "winograd-2-5").err().unwrap().0, "this shape does not fit `winograd-2-5`");
+    assert!(plan(3, "fft").err().unwrap().0.starts_with("unknown algorithm `fft`: use one of direct-pixels"));
+}
+
+/// Applies an activation through a 1x1 convolution by one.
+fn activated(target: &Target, activation: Activation, input: &[f32]) -> Vec<f32> {
+    let plan = Plan::best(target, &square([1, 1], [1, input.len()], 1, 1), Protocol::Steady, None).unwrap();
+    let (mut convolution, mut output) = (Convolution::new(plan, activation), vec![f32::NAN; input.len()]);
+    convolution.prepare(&[1.0]);
+    convolution.run(input, &[1.0], None, &mut output);
+    output
+}
+
+#[test]
+fn curved_activations_are_accurate_and_saturate_exactly() {
+    let sigmoid: fn(f64) -> f64 = |x| 1.0 / (1.0 + (-x).exp());
+    let curves = [
+        (Activation::Sigmoid, sigmoid),
+        (Activation::Mish, |x| x * x.exp().ln_1p().tanh()),
+        (Activation::HardSwish { alpha: 0.25, beta: 0.5 }, |x| x * (x * 0.25 + 0.5).clamp(0.0, 1.0)),
+    ];
+    let (bends, far) =
+        (Vec::from_iter((-600..=600).map(|step| step as f32 * 0.137)), [-1e30, -128.0, 0.0, 128.0, 1e30]);
+    for target in targets() {
+        for (activation, curve) in curves {
+            for (&x, actual) in bends.iter().zip(activated(&target, activation, &bends)) {
+                let expected = curve(f64::from(x));
+                let error = (f64::from(actual) - expected).abs();
+                assert!(error <= 6e-7 * expected.abs(), "{} {activation:?} of {x}: {actual}", target.name);
+            }
+            assert_eq!(activated(&target, activation, &far), far.map(|x| curve(f64::from(x)) as f32));
+        }
+    }
 }

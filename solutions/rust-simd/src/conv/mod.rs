@@ -1,6 +1,6 @@
 //! `f32` convolution of any shape.
 //!
-//! There are three drivers. [`Plan`] estimates the cycles of each, with each of its blockings, and
+//! There are four drivers. [`Plan`] estimates the cycles of each, with each of its blockings, and
 //! keeps the cheapest.
 //!
 //! | Driver | Along the lanes | For |
@@ -8,6 +8,7 @@
 //! | `pixels` | pixels | tiny calls, few channels, and 1x1 filters that stay in cache |
 //! | `tiled` | output channels | many channels: direct, or Winograd along either axis or both |
 //! | `rows` | pixels | stems: Winograd down the columns only |
+//! | `strassen` | pixels | 1x1 filters with many channels |
 
 mod axis;
 mod filters;
@@ -17,6 +18,7 @@ mod plan;
 mod rows;
 mod scheme;
 mod staging;
+mod strassen;
 mod tiled;
 
 use lanebench_ops::Activation;
@@ -80,6 +82,9 @@ impl Convolution {
                 (Box::new(pixels::Pixels::new(layer, blocking, epilogue)), single)
             }
             Blocking::Tiled(blocking) => (Box::new(tiled::Tiled::new(layer, blocking, epilogue)), None),
+            Blocking::Strassen(blocking) => {
+                (Box::new(strassen::Strassen::new(layer, blocking, epilogue)), None)
+            }
             Blocking::Rows(blocking) => (Box::new(rows::Rows::new(layer, blocking, epilogue)), None),
         };
         let (prepared, scratch) =

@@ -2,7 +2,7 @@
 
 use crate::isa::Target;
 use crate::kernels::offset;
-use crate::kernels::transform::{MAX_POINTS, Pattern, Rescale, Site, Transform, TransformFn};
+use crate::kernels::transform::{MAX_OPERANDS, Pattern, Rescale, Site, Transform, TransformFn};
 
 /// One call of a transform.
 pub struct Pass {
@@ -15,7 +15,7 @@ impl Pass {
     pub fn new(
         target: &Target,
         transform: Transform,
-        [inputs, outputs]: [[usize; MAX_POINTS]; 2],
+        [inputs, outputs]: [[usize; MAX_OPERANDS]; 2],
         sites: impl IntoIterator<Item = [usize; 2]>,
         length: usize,
     ) -> Self {

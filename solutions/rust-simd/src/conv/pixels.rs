@@ -12,11 +12,10 @@ use super::staging::{Cell, Unstrided, plan_moves};
 use super::{Driver, Image, last_piece, pieces};
 use crate::epilogue::Epilogue;
 use crate::gemm::{Columns, Cost, Product};
-use crate::isa::{Target, Work};
+use crate::isa::{Target, Work, ragged};
 use crate::kernels::activation::Strided;
 use crate::kernels::moves::Moves;
 use crate::kernels::tile::Operands;
-use crate::scratch::LINE;
 
 #[derive(Clone, Debug)]
 pub struct Blocking {
@@ -63,11 +62,11 @@ fn estimate(layer: &Layer, blocking: &Blocking, staged: usize) -> Estimate {
     let blocks = (rows.output.div_ceil(height) * cols.output.div_ceil(width)) as f64;
     let product = |pixels| Cost::of(target, *filters, pixels).cycles(layer.taps(), *depth, chunks);
     let last = last_piece(rows.output, height) * last_piece(cols.output, width);
-    let mut work = Work { core: (blocks - 1.0) * product(pixels) + product(last), ..Work::default() };
+    let mut work = Work::new((blocks - 1.0) * product(pixels) + product(last));
     work.core += blocks * chunks as f64 * 30.0;
 
     let elements = blocks * (depth * staged) as f64;
-    let mut resident = chunk * staged;
+    let (mut resident, mut exposed) = (chunk * staged, 0.35);
     if !in_place {
         let per_move = if cols.stride > 2 {
             1
@@ -79,16 +78,15 @@ fn estimate(layer: &Layer, blocking: &Blocking, staged: usize) -> Estimate {
         work.core += elements / f64::from(per_move) * 3.0 / core.loads;
     } else if layer.inputs() * size_of::<f32>() > core.l1 {
         // Rows a plane apart straddle cache lines, and may all fall into a few sets.
-        resident += core.l1 / 3;
+        (resident, exposed) = (resident + core.l1 / 3, 1.0);
     }
     let tile_rows = filters.div_ceil(target.tiles.rows) as f64;
-    work.touch(core, elements * tile_rows, resident + target.tiles.rows * (chunk * layer.taps() + pixels));
+    let distance = resident + target.tiles.rows * (chunk * layer.taps() + pixels);
+    work.touch(core, exposed * elements * tile_rows, distance);
     let block = layer.weights() + depth * staged + filters * pixels;
-    // Short runs cost whole lines, and are hard to prefetch.
-    let ragged = |run: usize| 1.0 + 2.0 * LINE as f64 / run as f64;
     work.touch(core, blocks * layer.weights() as f64 * ragged(chunk * layer.taps()), block);
     let partial_sums = (2 * (chunks - 1) * layer.outputs()) as f64 * ragged(pixels);
-    work.touch(core, partial_sums, block / chunks + filters * pixels);
+    work.touch(core, 0.5 * partial_sums, block / chunks + filters * pixels);
     let tensors = layer.inputs() + layer.outputs();
     work.touch(core, tensors as f64 * ragged(pixels), tensors + layer.weights());
     Estimate { cycles: work.cycles(), scratch: if in_place { 0 } else { chunk * staged } }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use lanebench_ops::{ConvShape, Protocol, Unsupported, Window};
 
 use super::scheme::{SCHEMES, Scheme};
-use super::{pixels, rows, tiled};
+use super::{pixels, rows, strassen, tiled};
 use crate::isa::Target;
 
 /// A family of plans, to which the choice can be confined.
@@ -20,12 +20,20 @@ pub enum Algorithm {
     Winograd(Option<&'static Scheme>),
     /// Winograd down the columns, with pixels along the lanes.
     WinogradRows,
+    /// One level of Strassen's algorithm, for 1x1 filters.
+    Strassen,
 }
 
 impl Algorithm {
     /// Every algorithm.
     pub fn all() -> impl Iterator<Item = Self> {
-        let families = [Self::DirectPixels, Self::DirectChannels, Self::WinogradRows, Self::Winograd(None)];
+        let families = [
+            Self::DirectPixels,
+            Self::DirectChannels,
+            Self::Strassen,
+            Self::WinogradRows,
+            Self::Winograd(None),
+        ];
         families.into_iter().chain(SCHEMES.iter().map(|scheme| Self::Winograd(Some(scheme))))
     }
 }
@@ -38,6 +46,7 @@ impl fmt::Display for Algorithm {
             Self::Winograd(None) => f.write_str("winograd"),
             Self::Winograd(Some(scheme)) => write!(f, "winograd-{}-{}", scheme.outputs, scheme.taps),
             Self::WinogradRows => f.write_str("winograd-rows"),
+            Self::Strassen => f.write_str("strassen"),
         }
     }
 }
@@ -144,6 +153,7 @@ pub(super) enum Blocking {
     Pixels(pixels::Blocking),
     Tiled(tiled::Blocking),
     Rows(rows::Blocking),
+    Strassen(strassen::Blocking),
 }
 
 /// What a driver expects of one of its blockings.
@@ -203,6 +213,9 @@ impl Plan {
         if allows(Algorithm::WinogradRows) {
             rows::blockings(&layer, |blocking, estimate| offer(Blocking::Rows(blocking), estimate));
         }
+        if allows(Algorithm::Strassen) {
+            strassen::blockings(&layer, |blocking, estimate| offer(Blocking::Strassen(blocking), estimate));
+        }
         let allows_schemes = |schemes: [Option<&'static Scheme>; 2]| match schemes {
             [None, None] => allows(Algorithm::DirectChannels),
             _ => {
@@ -228,6 +241,7 @@ impl fmt::Display for Plan {
             Blocking::Pixels(blocking) => blocking.fmt(f),
             Blocking::Tiled(blocking) => blocking.fmt(f),
             Blocking::Rows(blocking) => blocking.fmt(f),
+            Blocking::Strassen(blocking) => blocking.fmt(f),
         }
     }
 }

@@ -14,7 +14,7 @@ use super::staging::{Cell, Unstrided, plan_moves};
 use super::{Driver, Image, last_piece, pieces};
 use crate::epilogue::Epilogue;
 use crate::gemm::{Columns, Cost, Product};
-use crate::isa::Work;
+use crate::isa::{Work, ragged};
 use crate::kernels::activation::Strided;
 use crate::kernels::moves::Moves;
 use crate::kernels::tile::Operands;
@@ -102,9 +102,9 @@ fn estimate(layer: &Layer, blocking: &Blocking) -> Estimate {
         tile += (batches - 1) as f64 * product(*batch) + product(last_piece(filters, *batch));
         weights += terms * layer.depth * filters;
     }
-    let mut work = Work { core: tiles * tile, ..Work::default() };
+    let mut work = Work::new(tiles * tile);
     let passes = filters.div_ceil(target.tiles.rows) as f64;
-    work.touch(core, tiles * transformed as f64 * (passes - batches as f64), transformed / axis.points());
+    work.stream(core, tiles * transformed as f64 * (passes - batches as f64), transformed / axis.points());
     work.touch(core, tiles * (batches * (transformed + 2 * products)) as f64, transformed + products);
     // A tile uses only a few elements of each line of weights.
     work.touch(
@@ -113,7 +113,7 @@ fn estimate(layer: &Layer, blocking: &Blocking) -> Estimate {
         weights + staged + transformed + products,
     );
     let tensors = layer.inputs() + layer.outputs();
-    work.touch(core, tensors as f64 * (1.0 + 2.0 * LINE as f64 / *width as f64), tensors);
+    work.touch(core, tensors as f64 * ragged(*width), tensors);
     let mut scratch = staged + transformed + products + filters;
     if let Some(runs) = layer.runs_per_prepare {
         work.core += (100.0 + weights as f64 * 0.5) / runs as f64;
@@ -143,6 +143,8 @@ pub struct Rows {
     /// A whole batch, and the last.
     batches: [Batch; 2],
     columns: Columns,
+    /// Bytes of output to prefetch at each step of a product.
+    prefetch_step: usize,
     regions: ([usize; 4], usize),
 }
 
@@ -188,6 +190,9 @@ impl Rows {
             Batch { products: (0..axis.points()).map(product).collect(), output }
         };
 
+        let batches = [*batch, last_piece(layer.filters, *batch)].map(batch_of);
+        let steps = batches[0].products[0].steps(target) * depth * width.div_ceil(target.panel());
+        let run = if *width == layer.cols.output { axis.period() * width } else { *width };
         let (rows, cols) = (axis.whole_spans(axis.period()), across.whole_spans(*width));
         Self {
             layer: *layer,
@@ -201,7 +206,8 @@ impl Rows {
             inputs: (0..axis.spacing)
                 .map(|tile| (0..phases).map(|phase| input(tile, phase)).collect())
                 .collect(),
-            batches: [*batch, last_piece(layer.filters, *batch)].map(batch_of),
+            batches,
+            prefetch_step: (run * size_of::<f32>()).div_ceil(steps),
             columns: Columns::new(target, *width),
             regions: regions(blocking.sizes(layer)),
             places: [rows.places, cols.places],
@@ -225,12 +231,17 @@ impl Rows {
                 let tables = &self.batches[usize::from(first + count == layer.filters)];
                 let mut operands =
                     Operands::new(image.prepared.add(first), transformed, products, layer.depth);
+                operands.prefetch_step = self.prefetch_step;
+                let output = output.add(first * layer.output_plane());
                 for (point, product) in tables.products.iter().enumerate() {
                     operands.bias =
                         if point == 1 && !image.bias.is_null() { bias.add(first) } else { std::ptr::null() };
+                    // Each product fetches the rows of one of the planes that the transform will write.
+                    operands
+                        .prefetch
+                        .set(output.wrapping_add(point.min(count - 1) * layer.output_plane()).cast());
                     product.run(&self.columns, &operands);
                 }
-                let output = output.add(first * layer.output_plane());
                 tables.output.run(products, output, Some(&rescale));
                 for row in (0..scheme.outputs).filter(|_| self.epilogue.curve.is_some()) {
                     let start = output.add(row * axis.spacing * layer.cols.output);

@@ -11,13 +11,15 @@ const CORE: Core = Core {
     arithmetic: 2.0,
     loads: 2.0,
     latency: 4.0,
+    term: 4.0,
     transpose: 0.35,
     l1: 48 << 10,
-    l2: 1 << 20,
-    l3: 24 << 20,
-    l2_bandwidth: 24.0,
-    l3_bandwidth: 6.0,
+    l2: 1280 << 10,
+    l3: 16 << 20,
+    l2_bandwidth: 32.0,
+    l3_bandwidth: 10.0,
     memory_bandwidth: 4.0,
+    stalls: 1.0,
 };
 
 /// The kernels of `rust-avx512`.

@@ -14,7 +14,7 @@ use std::ops::Deref;
 
 use lanebench_ops::{Activation, Unsupported, cpu};
 
-pub use self::core::{Core, Work};
+pub use self::core::{Core, Work, ragged};
 use crate::int8;
 use crate::kernels::activation::{self, ActivateFn, Strided};
 use crate::kernels::dot::{self, DotTiles};
@@ -26,6 +26,16 @@ use crate::kernels::tile::Tiles;
 use crate::kernels::transform::{self, Transform, TransformFn};
 use crate::kernels::transpose::{self, GatherFn, ScatterFn};
 use crate::llm::kernels as llm;
+
+/// The table `ISA` of a file in this folder, so that a variant takes one line of [`ALL`].
+#[allow(unused_macros, reason = "no variant is shipped")]
+macro_rules! variant {
+    ($file:literal) => {{
+        #[path = $file]
+        mod variant;
+        variant::ISA
+    }};
+}
 
 /// The tables of this architecture. Each is a solution, and is covered by every property test.
 pub static ALL: &[Isa] = &[

@@ -12,13 +12,15 @@ pub const NEOVERSE: Core = Core {
     arithmetic: 4.0,
     loads: 3.0,
     latency: 2.0,
-    transpose: 0.22,
+    term: 0.5,
+    transpose: 0.19,
     l1: 64 << 10,
     l2: 1 << 20,
     l3: 32 << 20,
     l2_bandwidth: 32.0,
     l3_bandwidth: 16.0,
     memory_bandwidth: 12.0,
+    stalls: 0.25,
 };
 
 /// The kernels of `rust-neon`.
@@ -34,6 +36,7 @@ pub struct Neon(pub float32x4_t);
 #[allow(unsafe_op_in_unsafe_fn, reason = "each body is the operation that the trait's contract covers")]
 impl Lanes for Neon {
     const COUNT: usize = 4;
+    const PAIRED: bool = true;
     type Factor = f32;
 
     #[inline(always)]
@@ -132,12 +135,20 @@ impl Lanes for Neon {
     }
     #[inline(always)]
     unsafe fn transpose(square: &mut [Self; MAX_LANES]) {
-        for _ in 0..2 {
-            let [Self(a), Self(b), Self(c), Self(d), ..] = *square;
-            square[0] = Self(vzip1q_f32(a, c));
-            square[1] = Self(vzip2q_f32(a, c));
-            square[2] = Self(vzip1q_f32(b, d));
-            square[3] = Self(vzip2q_f32(b, d));
+        let [Self(a), Self(b), Self(c), Self(d), ..] = *square;
+        for (row, top, bottom) in
+            [(0, vtrn1q_f32(a, b), vtrn1q_f32(c, d)), (1, vtrn2q_f32(a, b), vtrn2q_f32(c, d))]
+        {
+            // The compiler makes two instructions of the first.
+            asm!(
+                "trn1 {0:v}.2d, {2:v}.2d, {3:v}.2d",
+                "trn2 {1:v}.2d, {2:v}.2d, {3:v}.2d",
+                out(vreg) square[row].0,
+                lateout(vreg) square[row + 2].0,
+                in(vreg) top,
+                in(vreg) bottom,
+                options(pure, nomem, nostack, preserves_flags),
+            );
         }
     }
 }

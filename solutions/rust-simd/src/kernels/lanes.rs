@@ -15,6 +15,8 @@ pub const MAX_LANES: usize = 16;
 pub trait Lanes: Copy {
     /// The number of lanes.
     const COUNT: usize;
+    /// Whether two neighbouring vectors are loaded or stored by one instruction.
+    const PAIRED: bool = false;
     /// A scalar in the form that [`Lanes::add_scaled`] multiplies by most cheaply.
     type Factor: Copy;
 

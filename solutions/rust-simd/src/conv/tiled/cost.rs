@@ -10,8 +10,7 @@ use crate::conv::last_piece;
 use crate::conv::plan::{Estimate, Layer, piece_sizes};
 use crate::conv::scheme::Scheme;
 use crate::gemm::Cost;
-use crate::isa::Work;
-use crate::scratch::LINE;
+use crate::isa::{Work, ragged};
 
 /// Beyond this, a block's tables and products outgrow the caches.
 const MOST_TILES: usize = 1024;
@@ -191,10 +190,7 @@ impl Census {
             * (layer.taps() as f64 * core.transpose + slabs.instructions() as f64 / lanes / core.arithmetic)
             + chunks * panels * (2 + slabs.total / 4) as f64 * CALL;
 
-        let mut work = Work {
-            core: self.product_step * layer.depth as f64 + self.product_call * chunks,
-            ..Work::default()
-        };
+        let mut work = Work::new(self.product_step * layer.depth as f64 + self.product_call * chunks);
         work.core += input_passes
             * (self.gathered * depth * core.transpose + transform(self.input_transform, depth, chunks));
         work.core +=
@@ -213,42 +209,28 @@ impl Census {
         let tensors = layer.inputs() + layer.outputs();
         let per_block = scratch + weights + (tensors as f64 / self.blocks) as usize;
 
-        work.touch(core, self.blocks * weights as f64, per_block);
-        work.touch(
-            core,
-            self.slab_rereads * depth * panels * panel as f64,
-            self.most_slabs * (slab + 12 * chunk),
-        );
-        work.touch(
-            core,
-            all_transformed * depth * batches,
-            if kept > self.lines[2] * chunk { per_batch } else { per_chunk },
-        );
-        work.touch(
-            core,
-            all_transformed * depth * (panels - batches + input_passes),
-            per_chunk - chunk_weights / 2,
-        );
-        work.touch(core, all_staged * depth * input_passes * 2.0, staged + halfway);
-        work.touch(core, all_products * filters * 2.0 * chunks, per_chunk);
+        let transformed = all_transformed * depth;
+        let kept_distance = if kept > self.lines[2] * chunk { per_batch } else { per_chunk };
+        let slab_distance = self.most_slabs * (slab + 12 * chunk);
+        work.stream(core, self.slab_rereads * depth * panels * panel as f64, slab_distance);
+        work.stream(core, transformed * batches, kept_distance);
+        work.stream(core, transformed * (panels - batches), per_chunk - chunk_weights / 2);
+        work.touch(core, transformed * input_passes, kept_distance);
+        work.touch(core, all_staged * depth * input_passes * 3.0, staged + halfway);
+        work.touch(core, all_products * filters * 0.7 * chunks, per_chunk);
         work.touch(core, all_products * filters * 2.0, products);
-        let ragged = 1.0 + 2.0 * LINE as f64 / self.run as f64;
-        work.touch(
-            core,
-            self.gathered * depth * (input_passes - 1.0),
-            per_batch + (self.gathered / self.blocks * depth) as usize,
-        );
-        work.touch(core, tensors as f64 * ragged, tensors + weights);
-        if !prepared {
+        let input_distance = per_batch + (self.gathered / self.blocks * depth) as usize;
+        work.touch(core, self.gathered * depth * (input_passes - 1.0), input_distance);
+        work.touch(core, tensors as f64 * ragged(self.run), tensors + weights);
+        if prepared {
+            work.stream(core, self.blocks * weights as f64, per_block);
+        } else {
             work.core += self.blocks * conversion;
-            work.touch(core, self.blocks * chunks * panels * (3 * converted) as f64, converted);
-            work.touch(
-                core,
-                self.blocks * chunks * panels * (layer.taps() * panel * LINE) as f64 / layer.taps() as f64,
-                per_block,
-            );
-        } else if let Some(runs) = layer.runs_per_prepare {
-            let mut preparing = Work { core: conversion, ..Work::default() };
+            work.touch(core, self.blocks * weights as f64 * ragged(chunk * layer.taps()), per_block);
+            work.touch(core, self.blocks * chunks * panels * (2 * converted) as f64, converted);
+        }
+        if let Some(runs) = layer.runs_per_prepare.filter(|_| prepared) {
+            let mut preparing = Work::new(conversion);
             preparing.touch(core, (2 * weights + layer.weights()) as f64, per_block);
             work.core += preparing.cycles() / runs as f64;
             scratch += weights;

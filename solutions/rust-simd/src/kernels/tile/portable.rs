@@ -77,6 +77,14 @@ unsafe fn tile<L: Lanes, const R: usize, const V: usize, const NARROW: bool>(
             }
         }
 
+        if !operands.resume {
+            for r in 0..R {
+                for v in 0..V {
+                    L::prefetch(c.add(rows[r].c as usize + columns[v]));
+                }
+            }
+        }
+
         let mut a = [operands.a; R];
         for r in 0..R {
             a[r] = operands.a.wrapping_add(rows[r].a as usize);

@@ -1,11 +1,11 @@
-//! Winograd's transforms along one axis, applied to whole vectors.
+//! Winograd's transforms along one axis, and Strassen's sums, applied to whole vectors.
 //!
 //! Each is written once, as a short program, and expands both to portable code and to SVE assembly.
 
 use super::lanes::Lanes;
 
 /// The most inputs or outputs that a transform has.
-pub const MAX_POINTS: usize = 6;
+pub const MAX_OPERANDS: usize = 7;
 
 /// Where one application of a transform starts in the source and in the destination.
 #[derive(Clone, Copy, Debug)]
@@ -21,9 +21,9 @@ pub struct Site {
 #[derive(Clone, Debug)]
 pub struct Pattern {
     /// Each input's offset from its site.
-    pub inputs: [usize; MAX_POINTS],
+    pub inputs: [usize; MAX_OPERANDS],
     /// Each output's offset from its site. An output may replace an input of the same site.
-    pub outputs: [usize; MAX_POINTS],
+    pub outputs: [usize; MAX_OPERANDS],
     /// The sites.
     pub sites: Vec<Site>,
     /// Elements per operand: a positive number of whole vectors.
@@ -49,7 +49,7 @@ trait Program {
     const INPUTS: usize;
     const OUTPUTS: usize;
     const RESCALES: bool;
-    unsafe fn apply<L: Lanes>(values: &mut [L; MAX_POINTS]);
+    unsafe fn apply<L: Lanes>(values: &mut [L; MAX_OPERANDS]);
 }
 
 unsafe fn run<L: Lanes, P: Program>(
@@ -69,32 +69,56 @@ unsafe fn run<L: Lanes, P: Program>(
                 for site in &pattern.sites {
                     let (mut from, mut to) = (site.from as usize, site.to as usize);
                     let end = from + length;
-                    loop {
-                        let mut values = [L::splat(0.0); MAX_POINTS];
-                        for point in 0..P::INPUTS {
-                            values[point] = L::load(inputs[point].add(from));
-                        }
-                        P::apply(&mut values);
-                        if let Some(rescale) = rescale {
-                            for value in &mut values[..P::OUTPUTS] {
-                                *value = value.mul(L::splat(rescale.scale));
-                                if rescale.clamp {
-                                    *value = value.clamp(rescale.bounds);
-                                }
-                            }
-                        }
-                        for point in 0..P::OUTPUTS {
-                            values[point].store(outputs[point].add(to));
-                        }
-                        from += L::COUNT;
-                        to += L::COUNT;
-                        if from >= end {
-                            break;
-                        }
+                    while const { L::PAIRED } && from + L::COUNT < end {
+                        apply::<L, P, 2>(&inputs, from, &outputs, to, rescale);
+                        (from, to) = (from + 2 * L::COUNT, to + 2 * L::COUNT);
+                    }
+                    while from < end {
+                        apply::<L, P, 1>(&inputs, from, &outputs, to, rescale);
+                        (from, to) = (from + L::COUNT, to + L::COUNT);
                     }
                 }
             },
         );
+    }
+}
+
+/// Transforms `N` neighbouring vectors of each operand.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
+unsafe fn apply<L: Lanes, P: Program, const N: usize>(
+    inputs: &[*const f32; MAX_OPERANDS],
+    from: usize,
+    outputs: &[*mut f32; MAX_OPERANDS],
+    to: usize,
+    rescale: Option<Rescale>,
+) {
+    // SAFETY: the caller vouches for the CPU and for the vectors.
+    unsafe {
+        let mut values = [[L::splat(0.0); MAX_OPERANDS]; N];
+        for point in 0..P::INPUTS {
+            for n in 0..N {
+                values[n][point] = L::load(inputs[point].add(from).add(n * L::COUNT));
+            }
+        }
+        for n in 0..N {
+            P::apply(&mut values[n]);
+        }
+        if let Some(rescale) = rescale {
+            for point in 0..P::OUTPUTS {
+                for n in 0..N {
+                    values[n][point] = values[n][point].mul(L::splat(rescale.scale));
+                    if rescale.clamp {
+                        values[n][point] = values[n][point].clamp(rescale.bounds);
+                    }
+                }
+            }
+        }
+        for point in 0..P::OUTPUTS {
+            for n in 0..N {
+                values[n][point].store(outputs[point].add(to).add(n * L::COUNT));
+            }
+        }
     }
 }
 
@@ -175,7 +199,7 @@ macro_rules! programs {
                 const RESCALES: bool = $rescales;
 
                 #[inline(always)]
-                unsafe fn apply<L: Lanes>(values: &mut [L; MAX_POINTS]) {
+                unsafe fn apply<L: Lanes>(values: &mut [L; MAX_OPERANDS]) {
                     let [$($input,)+ ..] = *values;
                     // SAFETY: the caller vouches for the CPU.
                     unsafe {

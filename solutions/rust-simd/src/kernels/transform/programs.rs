@@ -5,7 +5,7 @@
 //! transforms give just the points between. The output transforms carry the denominators, times a
 //! gain that makes every constant dyadic: nothing rounds while values are small integers.
 
-use super::{Lanes, MAX_POINTS, Program, TransformFn, run};
+use super::{Lanes, MAX_OPERANDS, Program, TransformFn, run};
 #[cfg(target_arch = "aarch64")]
 use super::{Pattern, Rescale};
 
@@ -124,5 +124,23 @@ programs! {
         sum += outer * less_quarter; sum += m0 * less6;
         m5 = m5 * less6; m5 += m3 * less2; m5 = m5 + m1;
         m1 += m3 * less_half;
+    }
+
+    /// The sums of the left matrix's quarters, in Winograd's form of Strassen's algorithm.
+    StrassenLeft(a11 a12 a21 a22) -> (a22 second a21 a12)
+    rescales false, temporaries(second), constants() {
+        a22 = a21 + a22; a21 = a11 - a21; second = a22 - a11; a12 = a12 - second;
+    }
+
+    /// The right operands of its seven products.
+    StrassenRight(b11 b12 b21 b22) -> (b11 b21 b22 fourth fifth sixth b12)
+    rescales false, temporaries(fourth fifth sixth), constants() {
+        fifth = b12 - b11; sixth = b22 - fifth; b12 = b22 - b12; fourth = b21 - sixth;
+    }
+
+    /// The quarters of the result, from those products.
+    StrassenSums(m1 m2 m3 m4 m5 m6 m7) -> (m1 m3 m4 m7)
+    rescales true, temporaries(), constants() {
+        m6 = m6 + m1; m1 = m1 + m2; m7 = m7 + m6; m6 = m6 + m5; m3 = m3 + m6; m4 = m4 + m7; m7 = m7 + m5;
     }
 }
