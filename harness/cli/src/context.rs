@@ -1,9 +1,10 @@
 //! What every command starts from.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
-use lanebench_catalog::{SourceFile, Suite};
+use lanebench_catalog::{Case, SourceFile, Suite, closest};
 use lanebench_ops::{Problem, Protocol};
 use lanebench_run::{Checker, Launcher, Registry, Repeat, Selection};
 use lanebench_session::schema::{Cache, Configuration};
@@ -80,4 +81,16 @@ pub fn protocols(configuration: &Configuration) -> Vec<Protocol> {
 /// This executable as a worker, with the configured timeout.
 pub fn launcher(configuration: &Configuration) -> Launcher {
     Launcher::current().with_timeout(Duration::from_secs_f64(configuration.execution.timeout_seconds))
+}
+
+/// The workloads of the definition called `name`.
+pub fn workloads_of<'a>(suite: &'a Suite, name: &str) -> Result<&'a [Case]> {
+    let mut definitions = suite.cases.chunk_by(|a, b| Arc::ptr_eq(&a.definition, &b.definition));
+    definitions.find(|cases| cases[0].definition.name == name).ok_or_else(|| {
+        let fix = match closest(name, suite.cases.iter().map(|case| case.definition.name.as_str())) {
+            Some(similar) => format!("did you mean `{similar}`?"),
+            None => "`lanebench list` shows them, and --suite chooses another suite".into(),
+        };
+        Error::msg(format!("no definition is named `{name}`; {fix}"))
+    })
 }

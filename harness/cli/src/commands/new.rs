@@ -1,9 +1,13 @@
 //! `lanebench new`.
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::context::Context;
+use anyhow::Context as _;
+use lanebench_eval::Language;
+
+use crate::context::{self, Context};
 use crate::output;
 use crate::scaffold::{self, Templates};
 
@@ -15,7 +19,8 @@ Shorthands: batch, size (H, W), kernel (Kh, Kw), stride, dilation, pad, groups, 
 Examples:
   lanebench new conv2d C_in=32 C_out=48 kernel=3 pad=1 activation=relu size=14,28
   lanebench new gemm_w8a8ch N=512 K=256 M=1,16 --name classifier
-  lanebench new --network mobilenet.csv")]
+  lanebench new --network mobilenet.csv
+  lanebench new --candidate kernel.cpp gemm_fp32_n29_k800")]
 pub struct New {
     /// Such as conv2d, conv2d_depthwise_w8a8ch, gemm or pooling_max
     operator: Option<String>,
@@ -28,10 +33,16 @@ pub struct New {
     /// The definition's or network's name [default: made from the values, or the file's name]
     #[arg(long)]
     name: Option<String>,
+    /// Write a right, plain kernel for the definition that OPERATOR names to this .cpp or .rs file, to start from
+    #[arg(long, value_name = "FILE", requires = "operator", conflicts_with_all = ["values", "network", "name"])]
+    candidate: Option<PathBuf>,
 }
 
 impl New {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
+        if let (Some(path), Some(definition)) = (&self.candidate, &self.operator) {
+            return new_candidate(context, path, definition);
+        }
         let templates = Templates::of(&context.shipped_suite()?);
         let files = match (&self.operator, &self.network) {
             (Some(operator), _) => {
@@ -55,4 +66,19 @@ impl New {
         eprintln!("check it with: lanebench test --suite {}", root.display());
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn new_candidate(context: &Context, path: &Path, definition: &str) -> anyhow::Result<ExitCode> {
+    let shown = || path.display().to_string();
+    let language = Language::of(path).filter(|&language| language != Language::C);
+    let language =
+        language.context("a starting point is C++ or Rust: name a .cpp or .rs file").with_context(shown)?;
+    let suite = context.suite(&context.configuration(None)?)?;
+    let source = lanebench_eval::starter(context::workloads_of(&suite, definition)?, language)?;
+    std::fs::File::create_new(path)
+        .and_then(|mut file| file.write_all(source.as_bytes()))
+        .with_context(shown)?;
+    output::line(path.display())?;
+    eprintln!("check and time it with: lanebench eval {}", path.display());
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,6 @@
 //! Compiles a candidate into a shared library, once for each set of sources, flags and compiler.
 
-mod headers;
+pub(crate) mod headers;
 mod toolchain;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 
-use lanebench_ops::{Case, Conv, Inputs, Op, Outputs, Problem, Slot, Tensor, TensorSpec, Unsupported};
+use lanebench_ops::{Conv, Inputs, Op, Outputs, Problem, Slot, Tensor, TensorSpec, Unsupported};
 
 use super::trampoline::{Frame, Place};
 use crate::convention::{Argument, Convention, arguments};
@@ -12,7 +12,8 @@ use crate::convention::{Argument, Convention, arguments};
 pub struct Call {
     pub frame: Frame,
     inputs: Vec<(Place, Slot)>,
-    outputs: Vec<(Place, Slot)>,
+    /// With the bytes into the buffer at which the argument points.
+    outputs: Vec<(Place, Slot, usize)>,
     /// Scratch buffers and constants that the frame points to.
     owned: Vec<Tensor>,
 }
@@ -40,7 +41,7 @@ impl Call {
             (Convention::Ncnn | Convention::RawConv2d, _) => {
                 return Err(Unsupported("this contract is for float32 conv2d".into()));
             }
-            _ => call.push_declared(&problem.case, convention != Convention::Raw)?,
+            _ => call.push_declared(problem, convention != Convention::Raw)?,
         }
         Ok(call)
     }
@@ -52,12 +53,12 @@ impl Call {
             self.frame
                 .set(place, if bytes.is_empty() { 0 } else { bytes.as_ptr().expose_provenance() as u64 });
         }
-        for &(place, slot) in &self.outputs {
+        for &(place, slot, lead) in &self.outputs {
             self.frame.set(
                 place,
                 outputs
                     .as_mut()
-                    .map_or(0, |outputs| outputs.0[slot.0].as_mut_ptr().expose_provenance() as u64),
+                    .map_or(0, |outputs| outputs.0[slot.0][lead..].as_mut_ptr().expose_provenance() as u64),
             );
         }
     }
@@ -67,8 +68,8 @@ impl Call {
         self.inputs.extend(slot.map(|slot| (place, slot)));
     }
 
-    fn push_output(&mut self, slot: Slot) {
-        self.outputs.push((self.frame.push(0, 8), slot));
+    fn push_output(&mut self, slot: Slot, lead: usize) {
+        self.outputs.push((self.frame.push(0, 8), slot, lead));
     }
 
     fn push_owned(&mut self, mut tensor: Tensor) {
@@ -83,7 +84,8 @@ impl Call {
         Ok(())
     }
 
-    fn push_declared(&mut self, case: &Case, is_loop: bool) -> Result<(), Unsupported> {
+    fn push_declared(&mut self, problem: &Problem, is_loop: bool) -> Result<(), Unsupported> {
+        let (case, in_place) = (&problem.case, problem.contract().in_place());
         let (meta, arguments) = (&case.definition.loop_meta, arguments(&case.definition));
         if arguments.len() >= Frame::CAPACITY {
             return Err(Unsupported(format!("a call has at most {} arguments", Frame::CAPACITY)));
@@ -91,13 +93,17 @@ impl Call {
         let slot =
             |tensors: &[TensorSpec], name| tensors.iter().position(|tensor| tensor.name == name).map(Slot);
         let mut scratch = meta.scratch.iter();
-        for (index, argument) in arguments.into_iter().enumerate() {
+        for argument in arguments {
             match argument {
-                // An in-place loop finds its input in the output's buffer.
-                Argument::Input(_) if index == 0 && meta.output_inplace => self.push_output(Slot(0)),
-                Argument::Input(name) => self.push_input(slot(&case.inputs, name)),
+                Argument::Input(name) => {
+                    match in_place.filter(|in_place| Some(in_place.input) == slot(&case.inputs, name)) {
+                        Some(in_place) => self.push_output(in_place.output, 0),
+                        None => self.push_input(slot(&case.inputs, name)),
+                    }
+                }
                 Argument::Output(name) => {
-                    self.push_output(slot(&case.outputs, name).expect("every output has a slot"))
+                    let output = slot(&case.outputs, name).expect("every output has a slot");
+                    self.push_output(output, in_place.map_or(0, |in_place| in_place.lead));
                 }
                 Argument::Scratch(_) => {
                     let (name, dtype) = scratch.next().cloned().expect("one argument for each buffer");
@@ -128,7 +134,7 @@ impl Call {
         }
         let (kind, parameters) = conv.activation.numbered();
         self.push_input(Some(conv.input));
-        self.push_output(conv.output);
+        self.push_output(conv.output, 0);
         self.push_input(Some(conv.weight));
         self.push_input(conv.bias);
         let tensor = [shape.batch, shape.in_channels, rows.input, cols.input, shape.out_channels];

@@ -96,9 +96,8 @@ impl Solution for Loadable {
             reason: "allowed to miss the exact pass".into(),
             tolerance: problem.contract().tolerance(problem.case.outputs[0].dtype),
         });
-        let meta = &problem.case.definition.loop_meta;
-        let (slack, is_in_place, convention) = (meta.array_pad, meta.output_inplace, self.entry.convention);
-        Ok(Box::new(Loaded { call, functions, convention, bound, slack, is_in_place, is_prepared: false }))
+        let (slack, convention) = (problem.case.definition.loop_meta.array_pad, self.entry.convention);
+        Ok(Box::new(Loaded { call, functions, convention, bound, slack, is_prepared: false }))
     }
 }
 
@@ -117,7 +116,6 @@ struct Loaded {
     convention: Convention,
     bound: Option<Bound>,
     slack: usize,
-    is_in_place: bool,
     is_prepared: bool,
 }
 
@@ -176,9 +174,6 @@ impl Kernel for Loaded {
     }
 
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
-        if self.is_in_place {
-            outputs.0[0].copy_from_slice(inputs.0[0]);
-        }
         self.invoke(self.functions.clone()?.run, inputs, Some(outputs))
     }
 }

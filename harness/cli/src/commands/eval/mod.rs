@@ -4,13 +4,13 @@ mod batch;
 mod feedback;
 mod record;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow, ensure};
-use lanebench_catalog::{Case, closest};
+use anyhow::{Context as _, Error, Result, ensure};
+use lanebench_catalog::{Case, Suite};
 use lanebench_eval::{Candidate, Judge, Machine, find_solutions};
 use lanebench_model::Cpu;
 use lanebench_session::schema::Configuration;
@@ -114,10 +114,7 @@ impl Eval {
 
     /// The candidates, and how many files of a folder held none. Each of those costs only its own result.
     fn entrants(&self, context: &Context, configuration: &Configuration) -> Result<(Vec<Entrant>, usize)> {
-        let mut suite: HashMap<String, Vec<Case>> = HashMap::new();
-        for case in context.suite(configuration)?.cases {
-            suite.entry(case.definition.name.clone()).or_default().push(case);
-        }
+        let suite = context.suite(configuration)?;
         let is_folder = self.path.is_dir();
         let paths = if is_folder { find_solutions(&self.path) } else { vec![self.path.clone()] };
         ensure!(!paths.is_empty(), "{}: found no .json, .c, .cpp or .rs file", self.path.display());
@@ -148,20 +145,14 @@ impl Eval {
     fn read<'s>(
         &self,
         path: &std::path::Path,
-        suite: &'s HashMap<String, Vec<Case>>,
+        suite: &'s Suite,
         names: &mut HashSet<String>,
     ) -> Result<(Candidate, &'s [Case])> {
         let mut candidate = Candidate::load(path, self.name.as_deref().or(self.definition.as_deref()))?;
         candidate.entry = self.entry.clone().or(candidate.entry);
         candidate.compile_flags.extend(self.flag.iter().cloned());
-        let cases = suite.get(&candidate.definition).ok_or_else(|| {
-            let similar = closest(&candidate.definition, suite.keys().map(String::as_str));
-            let fix = similar
-                .map_or("`lanebench list` shows them, and --suite chooses another suite".into(), |name| {
-                    format!("did you mean `{name}`?")
-                });
-            anyhow!("{}: no definition is named `{}`; {fix}", path.display(), candidate.definition)
-        })?;
+        let cases = context::workloads_of(suite, &candidate.definition)
+            .with_context(|| path.display().to_string())?;
         if !names.insert(candidate.name.clone()) {
             candidate.name = format!("{} ({})", candidate.name, path.display());
         }
