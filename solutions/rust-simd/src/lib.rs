@@ -15,6 +15,7 @@ pub mod kernels;
 pub mod llm;
 mod matmul;
 mod pool;
+pub mod loops;
 pub mod scratch;
 mod solution;
 pub mod stencil;

@@ -46,6 +46,7 @@ impl Solution for Simd {
                 let kernels = (target.int8)().ok_or_else(|| Unsupported("has no int8 kernels".into()))?;
                 Ok(crate::int8::bind(kernels, op, protocol))
             }
+            Op::Loop(op) => crate::loops::bind(&target, op),
             _ => Err(Unsupported(format!("has no kernel for `{}`", problem.case.definition.op_type))),
         }
     }

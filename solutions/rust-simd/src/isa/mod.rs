@@ -26,6 +26,7 @@ use crate::kernels::tile::Tiles;
 use crate::kernels::transform::{self, Transform, TransformFn};
 use crate::kernels::transpose::{self, GatherFn, ScatterFn};
 use crate::llm::kernels as llm;
+use crate::loops;
 
 /// The table `ISA` of a file in this folder, so that a variant takes one line of [`ALL`].
 #[allow(unused_macros, reason = "no variant is shipped")]
@@ -80,6 +81,8 @@ pub struct Isa {
     pub dots: DotTiles,
     /// The int8 kernels, which depend on optional features.
     pub int8: fn() -> Option<int8::Kernels>,
+    /// Chooses the kernel for one of the SIMD loops.
+    pub loops: loops::SelectFn,
     /// What cost rules assume of a core whose vectors have this many lanes.
     pub core: fn(usize) -> Core,
 }
@@ -107,6 +110,7 @@ impl Isa {
             interleaved: Folds::of::<L>(),
             dots: DotTiles::of::<dot::Portable<L>>(),
             int8: || None,
+            loops: loops::select::portable::<L>,
             core,
         }
     }

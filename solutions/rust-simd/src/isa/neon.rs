@@ -26,6 +26,7 @@ pub const NEOVERSE: Core = Core {
 /// The kernels of `rust-neon`.
 pub const ISA: Isa = Isa {
     int8: crate::int8::kernels::neon::kernels,
+    loops: crate::loops::select::neon,
     ..Isa::portable::<Neon>("rust-neon", &["neon"], Tiles::of::<NeonTile>(), |_| NEOVERSE)
 };
 

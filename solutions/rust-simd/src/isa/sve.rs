@@ -20,6 +20,7 @@ pub const ISA: Isa = Isa {
     transform: transform::sve,
     stencils: &stencil::forms::<stencil::SveStencil>(),
     dots: DotTiles::of::<SveDots>(),
+    loops: crate::loops::select::sve,
     core: |lanes| match lanes {
         Neon::COUNT => NEOVERSE,
         _ => Core { arithmetic: 2.0, loads: 2.0, ..NEOVERSE },

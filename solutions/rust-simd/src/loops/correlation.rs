@@ -1,0 +1,81 @@
+//! The autocorrelation, whose every product is shifted before it is added.
+
+use super::sums::wrapping;
+
+#[inline(always)]
+pub fn correlate(data: &[i16], shift: u32, results: &mut [i16]) {
+    for (lag, result) in results.iter_mut().enumerate() {
+        let sum = wrapping(data, &data[lag..], |x, y| ((i32::from(x) * i32::from(y)) >> shift) as u32);
+        *result = (sum >> 16) as i16;
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+pub mod sve {
+    /// Zeros after each copy, so that a step needs no predicate: the most bytes that a vector can have.
+    const PADDING: usize = 256;
+    /// Beyond this length, the 32-bit sums of dropped bits could overflow.
+    pub const LONGEST: usize = 1 << 26;
+
+    /// The sum of shifted products is the sum of whole products, less the bits that the shifts drop. The
+    /// first is a 16-bit dot product, and those bits depend only on the operands' low bytes.
+    pub struct Correlator {
+        shift: u32,
+        whole: Vec<i16>,
+        low: Vec<u8>,
+        /// Low bytes, moved up so that a byte product keeps only the dropped bits.
+        raised: Vec<u8>,
+    }
+
+    impl Correlator {
+        /// For `length` samples and a `shift` of at most 8.
+        pub fn new(length: usize, shift: u32) -> Self {
+            let padded = length + PADDING;
+            Self { shift, whole: vec![0; padded], low: vec![0; padded], raised: vec![0; padded] }
+        }
+
+        #[target_feature(enable = "sve")]
+        pub fn run(&mut self, data: &[i16], results: &mut [i16]) {
+            let Self { shift, whole, low, raised } = self;
+            assert!(data.len() + PADDING == whole.len() && results.len() <= data.len());
+            whole[..data.len()].copy_from_slice(data);
+            for ((&sample, low), raised) in data.iter().zip(low.iter_mut()).zip(raised.iter_mut()) {
+                (*low, *raised) = (sample as u8, (sample << (8 - *shift)) as u8);
+            }
+            for (lag, result) in results.iter_mut().enumerate() {
+                let dropped: u64;
+                // SAFETY: the last step reads less than one step's elements past the data, which is padding.
+                let sum = unsafe {
+                    sweep!(
+                        data.len() - lag, "b",
+                        [
+                            a: whole.as_ptr() => "lsl #1", b: whole[lag..].as_ptr() => "lsl #1",
+                            raised: raised.as_ptr() => "lsl #0", low: low[lag..].as_ptr() => "lsl #0"
+                        ],
+                        before ["mov z16.b, #1"],
+                        step [
+                            ".irp half, 0,1",
+                            "ld1h z0.h, p7/z, [{a}, #2 * \\v + \\half, mul vl]",
+                            "ld1h z1.h, p7/z, [{b}, #2 * \\v + \\half, mul vl]",
+                            "sdot z2\\half\\().d, z0.h, z1.h",
+                            ".endr",
+                            load!("z2", "b", "raised"),
+                            load!("z3", "b", "low"),
+                            "mul z2.b, p7/m, z2.b, z3.b",
+                            "udot z22.s, z2.b, z16.b",
+                        ],
+                        after [
+                            "add z20.d, z20.d, z21.d",
+                            "uaddv d0, p7, z20.d",
+                            "uaddv d1, p7, z22.s",
+                            "fmov {n}, d0",
+                            "fmov {dropped}, d1",
+                        ],
+                        with [dropped = lateout(reg) dropped],
+                    )
+                };
+                *result = (sum.wrapping_sub(dropped >> (8 - *shift)) >> (*shift + 16)) as i16;
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Loops whose outputs each depend on one or two neighbouring elements.
+
+/// `c[i] = function(a[i], b[i])`.
+#[inline(always)]
+pub fn zip<A: Copy, B: Copy, C>(a: &[A], b: &[B], c: &mut [C], function: impl Fn(A, B) -> C) {
+    for ((z, &x), &y) in c.iter_mut().zip(a).zip(b) {
+        *z = function(x, y);
+    }
+}
+
+/// `scalbn` without branches. The largest step comes last, so that only one product rounds.
+#[inline(always)]
+pub fn scale(value: f64, exponent: i64) -> f64 {
+    let step = |left: i32| left.clamp(-1022, 1023);
+    let power = |step: i32| f64::from_bits(u64::from((step + 1023) as u32) << 52);
+    let last = step(exponent as i32);
+    let middle = step(exponent as i32 - last);
+    value * power(step(exponent as i32 - last - middle)) * power(middle) * power(last)
+}
+
+#[inline(always)]
+pub fn pair_sums(a: &[u32], b: &[u32], c: &mut [u32]) {
+    let (pairs, odd) = c.as_chunks_mut();
+    let sum = |[first, second]: [u32; 2]| first.wrapping_add(second);
+    zip(a.as_chunks().0, b.as_chunks().0, pairs, |x, y| [sum(x), sum(y)]);
+    odd.copy_from_slice(a.as_chunks::<2>().1);
+}
+
+#[inline(always)]
+pub fn luma([_, blue, green, red]: [u8; 4]) -> u8 {
+    (red >> 2) + (green >> 1) + (green >> 3) + (blue >> 3)
+}
+
+/// Two halving additions give `(3x + y + 2) >> 2` without leaving eight bits.
+#[inline(always)]
+pub fn upsample(samples: &[u8], doubled: &mut [[u8; 2]]) {
+    let halve = |x: u8, y: u8, carry: u16| ((u16::from(x) + u16::from(y) + carry) >> 1) as u8;
+    zip(samples, &samples[1..], doubled, |left, right| {
+        let middle = halve(left, right, 0);
+        [halve(left, middle, 1), halve(right, middle, 1)]
+    });
+}
+
+/// Sums that land `distance` elements after their first operand, in the same buffer. Each run of that many
+/// is independent, so `add` does it at once.
+#[inline(always)]
+pub fn add_overlapping(buffer: &mut [u32], b: &[u32], distance: usize, add: impl Fn(&[u32], &[u32], &mut [u32])) {
+    /// Shorter runs do not repay setting up a vector loop.
+    const SHORTEST_RUN: usize = 16;
+    if distance < SHORTEST_RUN {
+        for first in 0..distance.min(b.len()) {
+            let mut sum = buffer[first];
+            for (result, &y) in buffer[first + distance..].iter_mut().zip(&b[first..]).step_by(distance) {
+                sum = sum.wrapping_add(y);
+                *result = sum;
+            }
+        }
+        return;
+    }
+    for (run, b) in b.chunks(distance).enumerate() {
+        let (a, c) = buffer[run * distance..].split_at_mut(distance);
+        add(a, b, &mut c[..b.len()]);
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+pub mod sve {
+    zip_vectors!("sve", divide(f64, f64 => f64, "d", "lsl #3"), [], ["fdiv z0.d, p0/m, z0.d, z1.d"]);
+    zip_vectors!("sve", add_f32(f32, f32 => f32, "s", "lsl #2"), [], ["fadd z0.s, z0.s, z1.s"]);
+    zip_vectors!("sve", add_u32(u32, u32 => u32, "s", "lsl #2"), [], ["add z0.s, z0.s, z1.s"]);
+    zip_vectors!("sve", scale(f64, i64 => f64, "d", "lsl #3"), [],
+        ["sxtw z1.d, p0/m, z1.d", "fscale z0.d, p0/m, z0.d, z1.d"]);
+    // Lanes past the end load as zero, which is what an odd length needs.
+    zip_vectors!("sve", pair_sums(u32, u32 => u32, "s", "lsl #2"), [],
+        ["trn1 z2.s, z0.s, z1.s", "trn2 z0.s, z0.s, z1.s", "add z0.s, z0.s, z2.s"]);
+
+    #[target_feature(enable = "sve")]
+    pub fn square_root(a: &[f32], c: &mut [f32]) {
+        // SAFETY: predicates keep every access within the `c.len()` elements that both slices have.
+        unsafe {
+            sweep!(
+                c.len(), "s", [a: a[..c.len()].as_ptr() => "lsl #2", c: c.as_mut_ptr() => "lsl #2"],
+                step [load!("z0", "s", "a"), "fsqrt z0.s, p0/m, z0.s", store!("z0", "s", "c")],
+            );
+        }
+    }
+
+    #[target_feature(enable = "sve")]
+    pub fn luma(a: &[u32], c: &mut [u8]) {
+        // SAFETY: predicates keep every access within the `c.len()` elements that both slices have.
+        unsafe {
+            sweep!(
+                c.len(), "b", [a: a[..c.len()].as_ptr() => "lsl #2", c: c.as_mut_ptr() => "lsl #0"],
+                step [
+                    "ld4b {{z0.b-z3.b}}, p0/z, [{a}, #4 * \\v, mul vl]",
+                    "lsr z0.b, z2.b, #1",
+                    "lsr z1.b, z1.b, #3",
+                    "lsr z2.b, z2.b, #3",
+                    "lsr z3.b, z3.b, #2",
+                    "add z0.b, z0.b, z1.b",
+                    "add z2.b, z2.b, z3.b",
+                    "add z0.b, z0.b, z2.b",
+                    store!("z0", "b", "c"),
+                ],
+            );
+        }
+    }
+
+    /// Halving additions came with SVE2.
+    #[target_feature(enable = "sve2")]
+    pub fn upsample(samples: &[u8], doubled: &mut [[u8; 2]]) {
+        let (count, right) = (doubled.len(), &samples[1..=doubled.len()]);
+        // SAFETY: predicates keep every access within the `count` elements that all three slices have.
+        unsafe {
+            sweep!(
+                count, "b",
+                [a: samples.as_ptr() => "lsl #0", b: right.as_ptr() => "lsl #0", c: doubled.as_mut_ptr() => "lsl #1"],
+                step [
+                    load!("z0", "b", "a"),
+                    load!("z1", "b", "b"),
+                    "movprfx z2, z0",
+                    "uhadd z2.b, p0/m, z2.b, z1.b",
+                    "urhadd z0.b, p0/m, z0.b, z2.b",
+                    "urhadd z1.b, p0/m, z1.b, z2.b",
+                    "st2b {{z0.b, z1.b}}, p0, [{c}, #2 * \\v, mul vl]",
+                ],
+            );
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Matrix products and the transpose. Those in `f32` are the crate's own gemm and transposing kernels.
+
+use lanebench_ops::{Kernel, Loop};
+
+use super::routine;
+use super::sums::total;
+use crate::gemm::{Columns, Product};
+use crate::isa::Target;
+use crate::kernels::offset;
+use crate::kernels::tile::Operands;
+use crate::kernels::transpose::{Planes, Run};
+
+/// Rows that share each load of the vector, or of the sums.
+const ROWS: usize = 4;
+
+/// `left[m][k] * right[k][n]`, where the left operand is `b` if `is_swapped`.
+pub fn product_f32(target: &Target, op: &Loop, [m, k]: [usize; 2], is_swapped: bool) -> Box<dyn Kernel> {
+    // A panel of this many rows of the right operand stays in the first-level cache.
+    const DEPTH: usize = 128;
+    let n = op.outputs / m;
+    let product = Product::new(target, (0..m).map(|row| [row * k, row * n]), [[0, 0]], [1, n]);
+    let columns = Columns::new(target, n);
+    routine(op, "matrix tiles", move |a: &[f32], b: &[f32], c: &mut [f32]| {
+        let (left, right) = if is_swapped { (b, a) } else { (a, b) };
+        assert!(left.len() == m * k && right.len() == k * n && c.len() == m * n);
+        for first in (0..k).step_by(DEPTH) {
+            let (left, right) = (left[first..].as_ptr(), right[first * n..].as_ptr());
+            let operands = Operands::new(left, right, c.as_mut_ptr(), DEPTH.min(k - first));
+            // SAFETY: the product's rows, columns and run lie within the three matrices.
+            unsafe { product.run(&columns, &Operands { resume: first > 0, ..operands }) };
+        }
+    })
+}
+
+/// Interleaving planes is transposing. It goes in bands of columns, so that output lines fill while cached.
+pub fn transpose(target: &Target, op: &Loop) -> Box<dyn Kernel> {
+    let (&Loop { rows, cols, .. }, lanes, gather) = (op, target.lanes(), target.gather);
+    let width = cols.div_ceil(cols.div_ceil(128));
+    let band = |start: usize| {
+        [Run { start, places: (start..cols.min(start + width)).map(|column| offset(column * rows)).collect() }]
+    };
+    let bands = Vec::from_iter((0..cols).step_by(width).map(band));
+    routine(op, "transposed squares", move |a: &[f32], _: &[u8], c: &mut [f32]| {
+        assert!(a.len() == rows * cols && c.len() == a.len());
+        if rows < lanes {
+            for (row, elements) in a.chunks(cols).enumerate() {
+                c[row..].iter_mut().step_by(rows).zip(elements).for_each(|(to, from)| *to = *from);
+            }
+            return;
+        }
+        // It writes whole vectors of rows, so the last few step back over their neighbours.
+        let parts = [(0, rows - rows % lanes), (rows - lanes, lanes)];
+        for runs in &bands {
+            for &(first, channels) in &parts[..1 + usize::from(rows % lanes > 0)] {
+                let planes = Planes { runs, channels, step: cols };
+                // SAFETY: a target gave the kernel, and these rows and columns lie within both matrices.
+                unsafe { gather(planes, a[first * cols..].as_ptr(), c[first..].as_mut_ptr(), 0) };
+            }
+        }
+    })
+}
+
+/// Hands the rows of `a` to `products` in fours. The last row fills a short group.
+#[inline(always)]
+pub fn by_rows<T, S: Copy>(a: &[T], x: &[T], c: &mut [S], products: impl Fn([&[T]; ROWS], &[T]) -> [S; ROWS]) {
+    let (length, whole) = (x.len(), c.len() / ROWS * ROWS);
+    let (groups, rest) = c.as_chunks_mut();
+    for (sums, rows) in groups.iter_mut().zip(a.chunks_exact(ROWS * length)) {
+        *sums = products(std::array::from_fn(|row| &rows[row * length..][..length]), x);
+    }
+    if let Some(last) = rest.len().checked_sub(1) {
+        let rows = std::array::from_fn(|row| &a[(whole + row.min(last)) * length..][..length]);
+        rest.copy_from_slice(&products(rows, x)[..=last]);
+    }
+}
+
+#[inline(always)]
+pub fn rows_f64(rows: [&[f64]; ROWS], x: &[f64]) -> [f64; ROWS] {
+    const WIDTH: usize = 8;
+    let (blocks, rest) = x.as_chunks::<WIDTH>();
+    let parts = rows.map(|row| row[..x.len()].as_chunks::<WIDTH>());
+    let mut sums = [[0.0; WIDTH]; ROWS];
+    for (at, block) in blocks.iter().enumerate() {
+        for (sums, (row, _)) in sums.iter_mut().zip(parts) {
+            for lane in 0..WIDTH {
+                sums[lane] = row[at][lane].mul_add(block[lane], sums[lane]);
+            }
+        }
+    }
+    std::array::from_fn(|row| parts[row].1.iter().zip(rest).fold(total(sums[row]), |sum, (x, y)| sum + x * y))
+}
+
+/// Hands the rows of `a` to `add`, in fours with their factors.
+#[inline(always)]
+pub fn by_columns(
+    a: &[f64],
+    x: &[f64],
+    c: &mut [f64],
+    add: impl Fn([&[f64]; ROWS], &[f64; ROWS], &mut [f64]),
+) {
+    let (length, (groups, rest)) = (c.len(), x.as_chunks());
+    c.fill(0.0);
+    for (factors, rows) in groups.iter().zip(a.chunks_exact(ROWS * length)) {
+        add(std::array::from_fn(|row| &rows[row * length..][..length]), factors, c);
+    }
+    for (factor, row) in rest.iter().zip(a[groups.len() * ROWS * length..].chunks_exact(length)) {
+        c.iter_mut().zip(row).for_each(|(sum, element)| *sum += element * factor);
+    }
+}
+
+#[inline(always)]
+pub fn add_rows([p, q, r, s]: [&[f64]; ROWS], x: &[f64; ROWS], sums: &mut [f64]) {
+    for ((((sum, p), q), r), s) in sums.iter_mut().zip(p).zip(q).zip(r).zip(s) {
+        *sum = s.mul_add(x[3], r.mul_add(x[2], q.mul_add(x[1], p.mul_add(x[0], *sum))));
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+pub mod sve {
+    use super::ROWS;
+
+    /// Four dot products with one vector. `product` adds `z\row` times `z4` to the accumulator `z2\row`.
+    macro_rules! rows {
+        ($name:ident($element:ty, $size:tt, $shift:literal) -> $sum:ty, $product:literal, $across:literal, $store:literal) => {
+            #[inline]
+            #[target_feature(enable = "sve")]
+            pub fn $name(rows: [&[$element]; ROWS], x: &[$element]) -> [$sum; ROWS] {
+                let [p, q, r, s] = rows.map(|row| row[..x.len()].as_ptr());
+                let mut sums = [<$sum>::default(); ROWS];
+                // SAFETY: predicates keep every load within the `x.len()` elements that all the slices have,
+                // and one sum is stored for each row.
+                unsafe {
+                    sweep!(
+                        x.len(), $size,
+                        [p: p => $shift, q: q => $shift, r: r => $shift, s: s => $shift, x: x.as_ptr() => $shift],
+                        step [
+                            load!("z4", $size, "x"),
+                            load!("z0", $size, "p"),
+                            load!("z1", $size, "q"),
+                            load!("z2", $size, "r"),
+                            load!("z3", $size, "s"),
+                            concat!(".irp row, 0,1,2,3\n", $product, "\n.endr"),
+                        ],
+                        after [".irp row, 0,1,2,3", $across, $store, ".endr"],
+                        with [sums = in(reg) sums.as_mut_ptr()],
+                    );
+                }
+                sums
+            }
+        };
+    }
+
+    rows!(rows_f64(f64, "d", "lsl #3") -> f64,
+        "fmla z2\\row\\().d, p0/m, z\\row\\().d, z4.d", "faddv d0, p7, z2\\row\\().d", "str d0, [{sums}, #8 * \\row]");
+    rows!(rows_u8(u8, "b", "lsl #0") -> u32,
+        "udot z2\\row\\().s, z\\row\\().b, z4.b", "uaddv d0, p7, z2\\row\\().s", "str s0, [{sums}, #4 * \\row]");
+
+    #[inline]
+    #[target_feature(enable = "sve")]
+    pub fn add_rows(rows: [&[f64]; ROWS], x: &[f64; ROWS], sums: &mut [f64]) {
+        let [p, q, r, s] = rows.map(|row| row[..sums.len()].as_ptr());
+        // SAFETY: predicates keep every access within the `sums.len()` elements that all the slices have.
+        unsafe {
+            sweep!(
+                sums.len(), "d",
+                [p: p => "lsl #3", q: q => "lsl #3", r: r => "lsl #3", s: s => "lsl #3", c: sums.as_mut_ptr() => "lsl #3"],
+                before [".irp row, 0,1,2,3", "ld1rd z2\\row\\().d, p7/z, [{x}, #8 * \\row]", ".endr"],
+                step [
+                    load!("z4", "d", "c"),
+                    load!("z0", "d", "p"),
+                    load!("z1", "d", "q"),
+                    load!("z2", "d", "r"),
+                    load!("z3", "d", "s"),
+                    ".irp row, 0,1,2,3\nfmla z4.d, p0/m, z\\row\\().d, z2\\row\\().d\n.endr",
+                    store!("z4", "d", "c"),
+                ],
+                with [x = in(reg) x.as_ptr()],
+            );
+        }
+    }
+}
