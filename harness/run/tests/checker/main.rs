@@ -3,6 +3,7 @@
 mod conv;
 mod guards;
 mod llm;
+mod loops;
 mod operators;
 mod support;
 #[cfg(all(target_arch = "aarch64", target_os = "linux"))]

@@ -150,20 +150,42 @@ pub mod neon {
 pub mod sve {
     use super::Quad;
 
-    /// Repeats its lines for each row `\r`, each vector `\v`, and their accumulator `z\sum`.
-    macro_rules! each_sum {
-        ($($line:expr),+) => {
+    /// Expands `$part!(row; vector accumulator, ...)` for each row that the tile has.
+    macro_rules! each_row {
+        ($part:ident) => {
             concat!(
-                ".irp v, 0,1,2,3\n.irp sum, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n",
-                ".if \\sum == 16 + 4 * \\r + \\v\n", $($line, "\n",)+ ".endif\n.endr\n.endr"
+                $part!(0; 0 16, 1 17, 2 18, 3 19),
+                ".if {ROWS} > 1\n",
+                $part!(1; 0 20, 1 21, 2 22, 3 23),
+                $part!(2; 0 24, 1 25, 2 26, 3 27),
+                $part!(3; 0 28, 1 29, 2 30, 3 31),
+                ".endif"
             )
         };
     }
 
-    /// Repeats its lines for each row `\r`, whose left operand is in `x\r`.
-    macro_rules! each_row {
-        ($($line:expr),+) => {
-            concat!(".irp r, 0,1,2,3\n.if \\r < {ROWS}\n", $($line, "\n",)+ ".endif\n.endr")
+    macro_rules! start {
+        ($row:literal; $($v:literal $sum:literal),+) => {
+            concat!("ldr x", $row, ", [{left}, #8 * ", $row, "]\n", $("movi v", $sum, ".2d, #0\n",)+)
+        };
+    }
+
+    macro_rules! multiply {
+        ($row:literal; $($v:literal $sum:literal),+) => {
+            concat!(
+                "ld1rw z4.s, p4/z, [x", $row, "]\nadd x", $row, ", x", $row, ", #4\n",
+                ".if {SIGNED}\n", $("sdot z", $sum, ".s, z", $v, ".b, z4.b\n",)+
+                ".else\n", $("udot z", $sum, ".s, z", $v, ".b, z4.b\n",)+ ".endif\n"
+            )
+        };
+    }
+
+    macro_rules! finish {
+        ($row:literal; $($v:literal $sum:literal),+) => {
+            concat!(
+                "ldr x0, [{results}, #8 * ", $row, "]\n",
+                $("st1w z", $sum, ".s, p", $v, ", [x0, #", $v, ", mul vl]\n",)+
+            )
         };
     }
 
@@ -176,28 +198,22 @@ pub mod sve {
         results: [*mut u32; ROWS],
         width: usize,
     ) {
+        const { assert!(ROWS == 1 || ROWS == 4) };
         // SAFETY: the loop ends with the panel, and predicates keep the stores within `width`.
         unsafe {
             std::arch::asm!(
                 "ptrue p4.b",
                 "cntw {at}",
                 "mov x0, #0",
-                ".irp v, 0,1,2,3\nwhilelo p\\v\\().s, x0, {width}\nadd x0, x0, {at}\n.endr",
-                each_row!("ldr x\\r, [{left}, #8 * \\r]", each_sum!("movi v\\sum\\().2d, #0")),
+                four!("whilelo p", ".s, x0, {width}\nadd x0, x0, {at}"),
+                each_row!(start),
                 "2:",
-                ".irp v, 0,1,2,3\nld1b z\\v\\().b, p4/z, [{panel}, #\\v, mul vl]\n.endr",
-                each_row!(
-                    "ld1rw z4.s, p4/z, [x\\r]",
-                    "add x\\r, x\\r, #4",
-                    each_sum!(
-                        ".if {SIGNED}\nsdot z\\sum\\().s, z\\v\\().b, z4.b",
-                        ".else\nudot z\\sum\\().s, z\\v\\().b, z4.b\n.endif"
-                    )
-                ),
+                four!("ld1b z", ".b, p4/z, [{panel}, #", ", mul vl]"),
+                each_row!(multiply),
                 "add {panel}, {panel}, {at}, lsl #4",
                 "cmp {panel}, {end}",
                 "b.lo 2b",
-                each_row!("ldr x0, [{results}, #8 * \\r]", each_sum!("st1w z\\sum\\().s, p\\v, [x0, #\\v, mul vl]")),
+                each_row!(finish),
                 ROWS = const ROWS,
                 SIGNED = const SIGNED as u8,
                 left = in(reg) left.as_ptr(),

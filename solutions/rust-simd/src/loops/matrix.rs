@@ -119,9 +119,9 @@ pub fn add_rows([p, q, r, s]: [&[f64]; ROWS], x: &[f64; ROWS], sums: &mut [f64])
 pub mod sve {
     use super::ROWS;
 
-    /// Four dot products with one vector. `product` adds `z\row` times `z4` to the accumulator `z2\row`.
+    /// Four dot products with one vector. The rows are in `z0` to `z3`, and the vector in `z4`.
     macro_rules! rows {
-        ($name:ident($element:ty, $size:tt, $shift:literal) -> $sum:ty, $product:literal, $across:literal, $store:literal) => {
+        ($name:ident($element:ty, $size:tt, $shift:literal) -> $sum:ty, $product:expr, $totals:expr) => {
             #[inline]
             #[target_feature(enable = "sve")]
             pub fn $name(rows: [&[$element]; ROWS], x: &[$element]) -> [$sum; ROWS] {
@@ -139,9 +139,9 @@ pub mod sve {
                             load!("z1", $size, "q"),
                             load!("z2", $size, "r"),
                             load!("z3", $size, "s"),
-                            concat!(".irp row, 0,1,2,3\n", $product, "\n.endr"),
+                            $product,
                         ],
-                        after [".irp row, 0,1,2,3", $across, $store, ".endr"],
+                        after [$totals],
                         with [sums = in(reg) sums.as_mut_ptr()],
                     );
                 }
@@ -151,9 +151,11 @@ pub mod sve {
     }
 
     rows!(rows_f64(f64, "d", "lsl #3") -> f64,
-        "fmla z2\\row\\().d, p0/m, z\\row\\().d, z4.d", "faddv d0, p7, z2\\row\\().d", "str d0, [{sums}, #8 * \\row]");
+        four!("fmla z2", ".d, p0/m, z", ".d, z4.d"),
+        four!("faddv d0, p7, z2", ".d\nstr d0, [{sums}, #8 * ", "]"));
     rows!(rows_u8(u8, "b", "lsl #0") -> u32,
-        "udot z2\\row\\().s, z\\row\\().b, z4.b", "uaddv d0, p7, z2\\row\\().s", "str s0, [{sums}, #4 * \\row]");
+        four!("udot z2", ".s, z", ".b, z4.b"),
+        four!("uaddv d0, p7, z2", ".s\nstr s0, [{sums}, #4 * ", "]"));
 
     #[inline]
     #[target_feature(enable = "sve")]
@@ -164,14 +166,14 @@ pub mod sve {
             sweep!(
                 sums.len(), "d",
                 [p: p => "lsl #3", q: q => "lsl #3", r: r => "lsl #3", s: s => "lsl #3", c: sums.as_mut_ptr() => "lsl #3"],
-                before [".irp row, 0,1,2,3", "ld1rd z2\\row\\().d, p7/z, [{x}, #8 * \\row]", ".endr"],
+                before [four!("ld1rd z2", ".d, p7/z, [{x}, #8 * ", "]")],
                 step [
                     load!("z4", "d", "c"),
                     load!("z0", "d", "p"),
                     load!("z1", "d", "q"),
                     load!("z2", "d", "r"),
                     load!("z3", "d", "s"),
-                    ".irp row, 0,1,2,3\nfmla z4.d, p0/m, z\\row\\().d, z2\\row\\().d\n.endr",
+                    four!("fmla z4.d, p0/m, z", ".d, z2", ".d"),
                     store!("z4", "d", "c"),
                 ],
                 with [x = in(reg) x.as_ptr()],

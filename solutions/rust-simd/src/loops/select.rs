@@ -73,7 +73,7 @@ pub unsafe fn portable<L: Lanes>(target: &Target, op: &Loop) -> Option<Box<dyn K
         Transpose if has_small_offsets => matrix::transpose(target, op),
         RowProducts(F32) => {
             let target = *target;
-            let _ = target; return None
+            routine(op, "dot products", move |a, x, c| crate::matmul::dot_products(&target, x, a, cols, c))
         }
         RowProducts(F64) => kernel!("four rows at a time", |a: f64, x: f64, c| {
             matrix::by_rows(a, x, c, #[inline(always)] |rows, x| matrix::rows_f64(rows, x))

@@ -21,7 +21,7 @@ macro_rules! sweep {
             "ptrue p7.b",
             concat!("cntp {lanes}, p0, p0.", $size),
             "lsl {block}, {lanes}, #2",
-            ".irp v, 0,1,2,3\nmovi v2\\v\\().2d, #0\n.endr",
+            four!("movi v2", ".2d, #0"),
             $($($before,)+)?
             "subs {n}, {n}, {block}",
             "b.lo 3f",
@@ -56,6 +56,16 @@ macro_rules! sweep {
         );
         result
     }};
+}
+
+/// Four lines, with 0 to 3 in turn between the pieces. An `.irp` within another cannot name a register.
+macro_rules! four {
+    (@ $number:literal; $first:literal $(, $piece:literal)*) => {
+        concat!($first, $($number, $piece,)* "\n")
+    };
+    ($($piece:literal),+) => {
+        concat!(four!(@ 0; $($piece),+), four!(@ 1; $($piece),+), four!(@ 2; $($piece),+), four!(@ 3; $($piece),+))
+    };
 }
 
 /// Loads a step's vector of `size` lanes (`b`, `h`, `s` or `d`) from a pointer.
