@@ -90,6 +90,8 @@ fn kernels_agree_with_the_reference_at_random_sizes() {
         for seed in 0..24 {
             let problem = resized(case, &mut draw);
             for target in &targets {
+                // A fault ends the process, so `--nocapture` is what names its case.
+                println!("{} on {name} {}", target.name, problem.case.workload_text);
                 let is_required = match target.name {
                     "rust-sve" => !matches!(name, "loop_102" | "loop_104"),
                     "rust-neon" => name <= "loop_003",

@@ -34,14 +34,21 @@ pub mod sve {
             Self { shift, whole: vec![0; padded], low: vec![0; padded], raised: vec![0; padded] }
         }
 
-        #[target_feature(enable = "sve")]
-        pub fn run(&mut self, data: &[i16], results: &mut [i16]) {
+        /// Out of line, because the compiler's own SVE loops assume that the vector length is a power of two.
+        #[inline(never)]
+        fn copy(&mut self, data: &[i16]) {
             let Self { shift, whole, low, raised } = self;
-            assert!(data.len() + PADDING == whole.len() && results.len() <= data.len());
             whole[..data.len()].copy_from_slice(data);
             for ((&sample, low), raised) in data.iter().zip(low.iter_mut()).zip(raised.iter_mut()) {
                 (*low, *raised) = (sample as u8, (sample << (8 - *shift)) as u8);
             }
+        }
+
+        #[target_feature(enable = "sve")]
+        pub fn run(&mut self, data: &[i16], results: &mut [i16]) {
+            assert!(data.len() + PADDING == self.whole.len() && results.len() <= data.len());
+            self.copy(data);
+            let Self { shift, whole, low, raised } = &*self;
             for (lag, result) in results.iter_mut().enumerate() {
                 let dropped: u64;
                 // SAFETY: the last step reads less than one step's elements past the data, which is padding.
