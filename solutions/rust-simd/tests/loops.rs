@@ -2,9 +2,7 @@
 
 mod support;
 
-use lanebench_ops::{
-    Case, CaseText, Draw, Inputs, LoopKind, Op, Outputs, Pass, Problem, Reference, Tensors,
-};
+use lanebench_ops::{Case, CaseText, Draw, Inputs, LoopKind, Op, Outputs, Pass, Problem, Reference, Tensors};
 use lanebench_reference::ReferenceScalar;
 use lanebench_simd::isa::Target;
 use lanebench_simd::loops;
@@ -42,10 +40,13 @@ fn resized(case: &Case, draw: &mut Draw) -> Problem {
     let sizes = Vec::from_iter(axes.iter().map(|_| size()));
     let scalars = match op.kind {
         LoopKind::Sort | LoopKind::Signs => format!(r#""pattern": {}"#, draw.below(4)),
-        _ if case.scalars.contains_key("distance") => format!(r#""distance": {}"#, (size() - 1).min(sizes[0])),
+        _ if case.scalars.contains_key("distance") => {
+            format!(r#""distance": {}"#, (size() - 1).min(sizes[0]))
+        }
         _ => String::new(),
     };
-    let axes = Vec::from_iter(axes.iter().zip(sizes).map(|(axis, size)| format!(r#""{axis}": {size}"#))).join(", ");
+    let axes =
+        Vec::from_iter(axes.iter().zip(sizes).map(|(axis, size)| format!(r#""{axis}": {size}"#))).join(", ");
     let workload = format!(r#"{{"axes": {{{axes}}}, "scalar_inputs": {{{scalars}}}}}"#);
     let shift = format!(r#""value": {}"#, draw.below(9));
     let definition = case.definition.text.replace(r#""value": 4"#, &shift);
@@ -62,7 +63,8 @@ fn check(target: &Target, problem: &Problem, seed: u64) -> bool {
         let mut expected = Tensors::zeros(&problem.case.outputs);
         ReferenceScalar.exact(problem, &inputs.as_inputs(), &mut expected.as_outputs());
 
-        let mut guarded = Vec::from_iter(inputs.0.iter().map(|input| Guarded::new(input.get::<u8>(), at_end)));
+        let mut guarded =
+            Vec::from_iter(inputs.0.iter().map(|input| Guarded::new(input.get::<u8>(), at_end)));
         let mut output = Guarded::new(&vec![0xa5u8; problem.output_buffers()[0].bytes()], at_end);
         let mut views = Inputs(guarded.iter_mut().map(|input| &*input.get()).collect());
         let mut outputs = Outputs(vec![output.get()]);
@@ -73,7 +75,8 @@ fn check(target: &Target, problem: &Problem, seed: u64) -> bool {
         let (expected, mut actual) = (&expected.0[0], expected.0[0].clone());
         actual.get_mut().copy_from_slice(&output.get()[in_place.map_or(0, |in_place| in_place.lead)..]);
         // Only the sign of zero is free.
-        let agrees = actual == *expected || expected.dtype().is_float() && actual.to_f64() == expected.to_f64();
+        let agrees =
+            actual == *expected || expected.dtype().is_float() && actual.to_f64() == expected.to_f64();
         let Case { definition, workload_text, .. } = &problem.case;
         assert!(agrees, "{} on {} {workload_text}, seed {seed}, round {round}", target.name, definition.name);
     }

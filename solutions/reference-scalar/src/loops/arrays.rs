@@ -33,19 +33,27 @@ pub fn scale(value: f64, exponent: i64) -> f64 {
     scalbn(value, exponent as c_int)
 }
 
+/// Each step has its mask as a constant, so that the compiler can unroll it and work on many words at once.
+#[inline]
 pub fn permute_bits(value: u32) -> u32 {
-    Loop::MASKS
-        .iter()
-        .fold(value, |value, &mask| extract_bits(value, mask) << 16 | extract_bits(value, !mask))
+    let value = separate::<{ Loop::MASKS[0] }>(value);
+    let value = separate::<{ Loop::MASKS[1] }>(value);
+    let value = separate::<{ Loop::MASKS[2] }>(value);
+    let value = separate::<{ Loop::MASKS[3] }>(value);
+    separate::<{ Loop::MASKS[4] }>(value)
 }
 
-/// The bits under `mask`, side by side.
-fn extract_bits(value: u32, mask: u32) -> u32 {
-    let (mut result, mut count) = (0, 0);
-    for bit in 0..32 {
-        if mask >> bit & 1 == 1 {
-            result |= (value >> bit & 1) << count;
-            count += 1;
+/// The bits under `MASK` side by side in the high half, and the others in the low half.
+#[inline(always)]
+fn separate<const MASK: u32>(value: u32) -> u32 {
+    let (mut result, mut high, mut low) = (0, 16, 0);
+    // A single loop of 32 is too long for the compiler to unroll.
+    for byte in 0..4 {
+        for bit in 0..8 {
+            let bit = 8 * byte + bit;
+            let is_high = MASK >> bit & 1;
+            result |= (value >> bit & 1) << if is_high == 1 { high } else { low };
+            (high, low) = (high + is_high, low + 1 - is_high);
         }
     }
     result
@@ -78,7 +86,8 @@ pub fn complex_rotated_sum(
 }
 
 pub fn complex_dot(a: [[i8; 2]; 2], b: [[i8; 2]; 2]) -> [i32; 2] {
-    let [first, second] = [0, 1].map(|i| complex_product(a[i].map(i32::from), b[i].map(i32::from)));
+    let wide = |[re, im]: [i8; 2]| [i32::from(re), i32::from(im)];
+    let (first, second) = (complex_product(wide(a[0]), wide(b[0])), complex_product(wide(a[1]), wide(b[1])));
     [first[0] + second[0], first[1] + second[1]]
 }
 

@@ -12,7 +12,11 @@ const fn destination(mut bit: u32) -> u32 {
     let mut step = 0;
     while step < Loop::MASKS.len() {
         let (mask, below) = (Loop::MASKS[step], (1 << bit) - 1);
-        bit = if mask >> bit & 1 == 1 { 16 + (mask & below).count_ones() } else { (!mask & below).count_ones() };
+        bit = if mask >> bit & 1 == 1 {
+            16 + (mask & below).count_ones()
+        } else {
+            (!mask & below).count_ones()
+        };
         step += 1;
     }
     bit

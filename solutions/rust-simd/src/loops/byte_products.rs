@@ -69,7 +69,9 @@ fn pack(right: &[u8], step: usize, width: usize, panel: &mut [Quad], panel_width
             }
             continue;
         }
-        for (block, quads) in quads[..width.next_multiple_of(16)].as_chunks_mut::<16>().0.iter_mut().enumerate() {
+        for (block, quads) in
+            quads[..width.next_multiple_of(16)].as_chunks_mut::<16>().0.iter_mut().enumerate()
+        {
             // SAFETY: no load passes `reach`, and sixteen quads are four vectors.
             unsafe {
                 let vectors = [0, 1, 2, 3].map(|row| vld1q_u8(rows.as_ptr().add(row * step + 16 * block)));
@@ -137,11 +139,14 @@ pub mod neon {
         let parts = rows.map(|row| row[..x.len()].as_chunks::<16>());
         let mut sums = [vdupq_n_u32(0); 4];
         for (at, &block) in blocks.iter().enumerate() {
-            sums = std::array::from_fn(|row| dot_bytes::<false>(sums[row], cast(parts[row].0[at]), cast(block)));
+            sums =
+                std::array::from_fn(|row| dot_bytes::<false>(sums[row], cast(parts[row].0[at]), cast(block)));
         }
         let mut sums: [u32; 4] = cast(vpaddq_u32(vpaddq_u32(sums[0], sums[1]), vpaddq_u32(sums[2], sums[3])));
         for (at, &factor) in rest.iter().enumerate() {
-            sums = std::array::from_fn(|row| sums[row].wrapping_add(u32::from(parts[row].1[at]) * u32::from(factor)));
+            sums = std::array::from_fn(|row| {
+                sums[row].wrapping_add(u32::from(parts[row].1[at]) * u32::from(factor))
+            });
         }
         sums
     }

@@ -44,7 +44,12 @@ pub fn upsample(samples: &[u8], doubled: &mut [[u8; 2]]) {
 /// Sums that land `distance` elements after their first operand, in the same buffer. Each run of that many
 /// is independent, so `add` does it at once.
 #[inline(always)]
-pub fn add_overlapping(buffer: &mut [u32], b: &[u32], distance: usize, add: impl Fn(&[u32], &[u32], &mut [u32])) {
+pub fn add_overlapping(
+    buffer: &mut [u32],
+    b: &[u32],
+    distance: usize,
+    add: impl Fn(&[u32], &[u32], &mut [u32]),
+) {
     /// Shorter runs do not repay setting up a vector loop.
     const SHORTEST_RUN: usize = 16;
     if distance < SHORTEST_RUN {

@@ -37,7 +37,10 @@ pub fn transpose(target: &Target, op: &Loop) -> Box<dyn Kernel> {
     let (&Loop { rows, cols, .. }, lanes, gather) = (op, target.lanes(), target.gather);
     let width = cols.div_ceil(cols.div_ceil(128));
     let band = |start: usize| {
-        [Run { start, places: (start..cols.min(start + width)).map(|column| offset(column * rows)).collect() }]
+        [Run {
+            start,
+            places: (start..cols.min(start + width)).map(|column| offset(column * rows)).collect(),
+        }]
     };
     let bands = Vec::from_iter((0..cols).step_by(width).map(band));
     routine(op, "transposed squares", move |a: &[f32], _: &[u8], c: &mut [f32]| {
@@ -62,7 +65,12 @@ pub fn transpose(target: &Target, op: &Loop) -> Box<dyn Kernel> {
 
 /// Hands the rows of `a` to `products` in fours. The last row fills a short group.
 #[inline(always)]
-pub fn by_rows<T, S: Copy>(a: &[T], x: &[T], c: &mut [S], products: impl Fn([&[T]; ROWS], &[T]) -> [S; ROWS]) {
+pub fn by_rows<T, S: Copy>(
+    a: &[T],
+    x: &[T],
+    c: &mut [S],
+    products: impl Fn([&[T]; ROWS], &[T]) -> [S; ROWS],
+) {
     let (length, whole) = (x.len(), c.len() / ROWS * ROWS);
     let (groups, rest) = c.as_chunks_mut();
     for (sums, rows) in groups.iter_mut().zip(a.chunks_exact(ROWS * length)) {

@@ -50,7 +50,8 @@ fn routine<A: Pod, B: Pod, C: Pod>(
     mut body: impl FnMut(&[A], &[B], &mut [C]) + 'static,
 ) -> Box<dyn Kernel> {
     let Loop { a, b, output, .. } = *op;
-    let body = move |inputs: &Inputs, outputs: &mut Outputs| body(inputs.get(a), inputs.get(b), outputs.get(output));
+    let body =
+        move |inputs: &Inputs, outputs: &mut Outputs| body(inputs.get(a), inputs.get(b), outputs.get(output));
     Box::new(Routine { algorithm, body })
 }
 

@@ -15,6 +15,7 @@ use crate::kernels::lanes::Lanes;
 /// # Safety
 /// The target must have `L`.
 #[rustfmt::skip]
+#[allow(clippy::redundant_closure, reason = "a function passed by name is not always inlined")]
 pub unsafe fn portable<L: Lanes>(target: &Target, op: &Loop) -> Option<Box<dyn Kernel>> {
     macro_rules! kernel {
         ($algorithm:literal, |$a:tt: $A:ty, $b:tt: $B:ty, $c:tt| $body:expr) => {

@@ -27,7 +27,8 @@ pub mod neon {
     pub fn sweep(corners: [&[u16]; 4], b: &[u16], c: &mut [u16]) {
         let whole = c.len() / 8;
         let (blocks, rest) = c.as_chunks_mut();
-        let [p, q, r, s, start] = [corners[0], corners[1], corners[2], corners[3], b].map(|x| &x.as_chunks().0[..whole]);
+        let [p, q, r, s, start] =
+            [corners[0], corners[1], corners[2], corners[3], b].map(|x| &x.as_chunks().0[..whole]);
         for (at, sums) in blocks.iter_mut().enumerate().take(whole) {
             *sums = eight([p[at], q[at], r[at], s[at]], start[at]);
         }

@@ -11,7 +11,8 @@ pub fn fold<const WIDTH: usize, A, B, S: Copy + Default + Add<Output = S>>(
     b: &[B],
     step: impl Fn(S, &A, &B) -> S,
 ) -> S {
-    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<WIDTH>(), b[..a.len()].as_chunks::<WIDTH>());
+    let ((a_blocks, a_rest), (b_blocks, b_rest)) =
+        (a.as_chunks::<WIDTH>(), b[..a.len()].as_chunks::<WIDTH>());
     let mut sums = [S::default(); WIDTH];
     for (a, b) in a_blocks.iter().zip(b_blocks) {
         for lane in 0..WIDTH {
@@ -183,13 +184,25 @@ pub mod sve {
 
     #[target_feature(enable = "sve")]
     pub fn sum_f32(a: &[f32]) -> f32 {
-        let bits = over_one!(a, "s", "lsl #2", ["fadd z2\\v\\().s, z2\\v\\().s, z0.s"], total!("fadd", "faddv s0", "s"));
+        let bits = over_one!(
+            a,
+            "s",
+            "lsl #2",
+            ["fadd z2\\v\\().s, z2\\v\\().s, z0.s"],
+            total!("fadd", "faddv s0", "s")
+        );
         f32::from_bits(bits as u32)
     }
 
     #[target_feature(enable = "sve")]
     pub fn sum_f64(a: &[f64]) -> f64 {
-        let bits = over_one!(a, "d", "lsl #3", ["fadd z2\\v\\().d, z2\\v\\().d, z0.d"], total!("fadd", "faddv d0", "d"));
+        let bits = over_one!(
+            a,
+            "d",
+            "lsl #3",
+            ["fadd z2\\v\\().d, z2\\v\\().d, z0.d"],
+            total!("fadd", "faddv d0", "d")
+        );
         f64::from_bits(bits)
     }
 

@@ -60,7 +60,8 @@ pub fn string_compare(a: &[u8], b: &[u8], stops: &[u64]) -> u32 {
         };
         let (x, y) = if stop < a.len() { (a[stop], b[stop]) } else { (0, 0) };
         checksum = checksum.wrapping_add(turn.wrapping_mul(if x < y { 3 } else { 1 + u32::from(x > y) }));
-        (turn, offset, step) = (turn.wrapping_add(1), offset + step, if step < 32 { step + 14 } else { step - 29 });
+        (turn, offset, step) =
+            (turn.wrapping_add(1), offset + step, if step < 32 { step + 14 } else { step - 29 });
     }
     checksum
 }
@@ -138,15 +139,21 @@ pub mod sve {
 
     marker!("sve", ends, [], ["cmpeq p1.b, p0/z, z0.b, #0"]);
     // Where the texts differ, the first is made to end.
-    marker!("sve", stops, ["mov z17.b, #0"], [
-        load!("z1", "b", "b"),
-        "cmpeq p1.b, p0/z, z0.b, z1.b",
-        "sel z0.b, p1, z0.b, z17.b",
-        "cmpeq p1.b, p0/z, z0.b, #0"
-    ]);
-    marker!("sve", letters, ["mov z17.b, #15"], [
-        "and z1.d, z0.d, z17.d",
-        "tbl z1.b, {{z16.b}}, z1.b",
-        "cmpne p1.b, p0/z, z0.b, z1.b"
-    ]);
+    marker!(
+        "sve",
+        stops,
+        ["mov z17.b, #0"],
+        [
+            load!("z1", "b", "b"),
+            "cmpeq p1.b, p0/z, z0.b, z1.b",
+            "sel z0.b, p1, z0.b, z17.b",
+            "cmpeq p1.b, p0/z, z0.b, #0"
+        ]
+    );
+    marker!(
+        "sve",
+        letters,
+        ["mov z17.b, #15"],
+        ["and z1.d, z0.d, z17.d", "tbl z1.b, {{z16.b}}, z1.b", "cmpne p1.b, p0/z, z0.b, z1.b"]
+    );
 }

@@ -52,7 +52,14 @@ struct Parts {
 impl Parts {
     /// Sorts the `count` keys at `from`, which is `place` or `spare`, into `place`. After `depth` more
     /// partitions the pivots have been too unlucky, and the standard library's bound takes over.
-    unsafe fn sort(&self, mut from: *const i32, mut place: *mut i32, spare: *mut i32, mut count: usize, mut depth: u32) {
+    unsafe fn sort(
+        &self,
+        mut from: *const i32,
+        mut place: *mut i32,
+        spare: *mut i32,
+        mut count: usize,
+        mut depth: u32,
+    ) {
         // SAFETY: a part touches only the place and the scratch that it owns, but for what `finish` allows.
         unsafe {
             while count > MOST {
@@ -118,7 +125,13 @@ pub mod neon {
     /// # Safety
     /// As [`super::Partition`] says.
     #[target_feature(enable = "neon")]
-    pub unsafe fn partition(from: *const i32, count: usize, pivot: i32, low: *mut i32, high: *mut i32) -> usize {
+    pub unsafe fn partition(
+        from: *const i32,
+        count: usize,
+        pivot: i32,
+        low: *mut i32,
+        high: *mut i32,
+    ) -> usize {
         // One sum gives the set of low lanes, and above it their number.
         let weights = bytemuck::cast([0x11u32, 0x12, 0x14, 0x18]);
         let mut lows = 0;
@@ -128,7 +141,10 @@ pub mod neon {
                 let keys = vld1q_s32(from.add(at));
                 let sum = vaddvq_u32(vandq_u32(vcltq_s32(keys, vdupq_n_s32(pivot)), weights)) as usize;
                 for (to, lanes) in [(low.add(lows), sum % 16), (high.add(at - lows), !sum % 16)] {
-                    vst1q_u8(to.cast(), vqtbl1q_u8(vreinterpretq_u8_s32(keys), bytemuck::cast(COMPACT[lanes])));
+                    vst1q_u8(
+                        to.cast(),
+                        vqtbl1q_u8(vreinterpretq_u8_s32(keys), bytemuck::cast(COMPACT[lanes])),
+                    );
                 }
                 lows += sum / 16;
             }
@@ -146,7 +162,13 @@ pub mod sve {
     /// # Safety
     /// As [`super::Partition`] says.
     #[target_feature(enable = "sve")]
-    pub unsafe fn partition(from: *const i32, count: usize, pivot: i32, low: *mut i32, high: *mut i32) -> usize {
+    pub unsafe fn partition(
+        from: *const i32,
+        count: usize,
+        pivot: i32,
+        low: *mut i32,
+        high: *mut i32,
+    ) -> usize {
         // SAFETY: neither side has more keys than were read, so every store ends within `count`.
         unsafe {
             sweep!(

@@ -39,8 +39,9 @@ pub unsafe fn sort(from: *const i32, count: usize, to: *mut i32) {
 unsafe fn network<const R: usize>(from: *const i32, count: usize, to: *mut i32) {
     let floor = FLOOR.as_flattened()[MOST - count..].as_ptr();
     // SAFETY: the caller vouches for `4 * R` keys, and the window of the floor has as many.
-    let mut keys: [int32x4_t; R] =
-        std::array::from_fn(|r| unsafe { vmaxq_s32(vld1q_s32(from.add(4 * r)), vld1q_s32(floor.add(4 * r))) });
+    let mut keys: [int32x4_t; R] = std::array::from_fn(|r| unsafe {
+        vmaxq_s32(vld1q_s32(from.add(4 * r)), vld1q_s32(floor.add(4 * r)))
+    });
     sort_lanes(&mut keys);
 
     // A bitonic merge starts by comparing one run with the other reversed: first lanes in pairs, then all four.
