@@ -90,9 +90,9 @@ fn main() -> Result<()> {
         csv::ReaderBuilder::new().comment(Some(b'#')).from_reader(&include_bytes!("graviton4.csv")[..]);
     let rows: Vec<Published> = table.deserialize().collect::<Result<_, _>>()?;
     let project = find_project()?;
-    // At level 1 the compiler inlines, but vectorises nothing.
+    // Optimising for size runs the usual passes, but neither vectoriser.
     let scalar = Build::new(&project, |cargo| {
-        cargo.args(["--config", "profile.release.package.lanebench-reference.opt-level=1"]);
+        cargo.args(["--config", "profile.release.package.lanebench-reference.opt-level='s'"]);
     })?;
     let auto = Build::new(&project, |_| ())?;
     let [l1, l2, l3] = CPU.cache_bytes;

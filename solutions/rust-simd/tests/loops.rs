@@ -105,3 +105,13 @@ fn kernels_agree_with_the_reference_at_random_sizes() {
         }
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn long_dot_products_agree_with_the_reference() {
+    for case in &shipped()[..4] {
+        let workload = r#"{"axes": {"N": 1400017}}"#.into();
+        let problem = Problem::new(&Case::parse(&CaseText { workload, ..case.text() }).unwrap()).unwrap();
+        assert!(targets().iter().all(|target| check(target, &problem, 0)));
+    }
+}

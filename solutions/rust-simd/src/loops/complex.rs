@@ -30,7 +30,34 @@ pub mod neon {
     use bytemuck::cast;
 
     use crate::loops::byte_products::neon::dot_bytes;
+    use crate::loops::elementwise::neon::zip_blocks;
     use crate::loops::elementwise::zip;
+
+    /// Multiplying by `i` swaps the parts, and then multiplies them by these.
+    const SIGNS: [i32; 4] = [-1, 1, -1, 1];
+
+    /// `re(x) * y + im(x) * i * y`, which deinterleaves nothing.
+    #[target_feature(enable = "neon")]
+    pub fn product_f32(a: &[[f32; 2]], b: &[[f32; 2]], c: &mut [[f32; 2]]) {
+        let vector = |x, y| {
+            let rotated = vmulq_f32(vrev64q_f32(y), vcvtq_f32_s32(cast(SIGNS)));
+            vfmaq_f32(vmulq_f32(vtrn1q_f32(x, x), y), vtrn2q_f32(x, x), rotated)
+        };
+        zip_blocks::<8, _, _>([a, b], c, vector, |a, b, c| zip(a, b, c, super::product_f32));
+    }
+
+    #[target_feature(enable = "neon")]
+    pub fn product_u32(a: &[[u32; 2]], b: &[[u32; 2]], c: &mut [[u32; 2]]) {
+        let vector =
+            |x, y| vmlaq_s32(vmulq_s32(vtrn1q_s32(x, x), y), vtrn2q_s32(vnegq_s32(x), x), vrev64q_s32(y));
+        zip_blocks::<8, _, _>([a, b], c, vector, |a, b, c| zip(a, b, c, super::product_u32));
+    }
+
+    #[target_feature(enable = "neon")]
+    pub fn rotated_sum(a: &[[u32; 2]], b: &[[u32; 2]], c: &mut [[u32; 2]]) {
+        let vector = |x, y| vmlaq_s32(x, vrev64q_s32(y), cast(SIGNS));
+        zip_blocks::<8, _, _>([a, b], c, vector, |a, b, c| zip(a, b, c, super::rotated_sum));
+    }
 
     /// As [`super::sve::dot`].
     #[target_feature(enable = "dotprod")]

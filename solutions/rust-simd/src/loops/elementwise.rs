@@ -69,6 +69,53 @@ pub fn add_overlapping(
 }
 
 #[cfg(target_arch = "aarch64")]
+pub mod neon {
+    use std::arch::aarch64::*;
+
+    use bytemuck::{Pod, cast};
+
+    use super::zip;
+
+    /// Applies `vector` to whole blocks of `N` elements, four registers each, and `rest` to what is left.
+    #[inline(always)]
+    pub fn zip_blocks<const N: usize, T: Pod, V: Pod>(
+        [a, b]: [&[T]; 2],
+        c: &mut [T],
+        vector: impl Fn(V, V) -> V,
+        rest: impl Fn(&[T], &[T], &mut [T]),
+    ) {
+        let (a, b, c) = (a.as_chunks::<N>(), b.as_chunks::<N>(), c.as_chunks_mut::<N>());
+        zip(a.0, b.0, c.0, |x, y| {
+            let (x, y): ([V; 4], [V; 4]) = (cast(x), cast(y));
+            cast([vector(x[0], y[0]), vector(x[1], y[1]), vector(x[2], y[2]), vector(x[3], y[3])])
+        });
+        rest(a.1, b.1, c.1);
+    }
+
+    #[target_feature(enable = "neon")]
+    pub fn pair_sums(a: &[u32], b: &[u32], c: &mut [u32]) {
+        zip_blocks::<16, _, _>(
+            [a, b],
+            c,
+            |x, y| vaddq_u32(vtrn1q_u32(x, y), vtrn2q_u32(x, y)),
+            super::pair_sums,
+        );
+    }
+
+    #[target_feature(enable = "neon")]
+    pub fn luma(a: &[[u8; 4]], c: &mut [u8]) {
+        let ((blocks, rest), (results, last)) = (a.as_chunks::<16>(), c.as_chunks_mut::<16>());
+        for (result, pixels) in results.iter_mut().zip(blocks) {
+            // SAFETY: sixteen pixels are four vectors.
+            let uint8x16x4_t(_, blue, green, red) = unsafe { vld4q_u8(pixels.as_ptr().cast()) };
+            let sum = vsraq_n_u8::<3>(vsraq_n_u8::<1>(vshrq_n_u8::<2>(red), green), green);
+            *result = cast(vsraq_n_u8::<3>(sum, blue));
+        }
+        zip(rest, rest, last, |pixel, _| super::luma(pixel));
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
 pub mod sve {
     zip_vectors!("sve", divide(f64, f64 => f64, "d", "lsl #3"), [], ["fdiv z0.d, p0/m, z0.d, z1.d"]);
     zip_vectors!("sve", add_f32(f32, f32 => f32, "s", "lsl #2"), [], ["fadd z0.s, z0.s, z1.s"]);

@@ -1,11 +1,13 @@
 //! Which kernel each instruction set uses for each loop.
 
+use std::num::Wrapping;
+
 use lanebench_ops::Dtype::{F32, F64, U8, U32, U64};
 use lanebench_ops::LoopKind::*;
 use lanebench_ops::{Kernel, Loop};
 
 use super::elementwise::zip;
-use super::sums::{fold, in_blocks, wrapping};
+use super::sums::{fold, fold_streams, in_blocks, wrapping};
 use super::{complex, correlation, elementwise, matrix, routine, sums};
 use crate::isa::Target;
 use crate::kernels::lanes::Lanes;
@@ -25,7 +27,21 @@ pub unsafe fn portable<L: Lanes>(target: &Target, op: &Loop) -> Option<Box<dyn K
     }
     let Loop { rows, cols, distance, shift, .. } = *op;
     let has_small_offsets = op.elements().max(op.outputs) <= u32::MAX as usize;
+    // The gain from several streams has been measured only on x86.
+    let streams = |bytes: usize| cfg!(target_arch = "x86_64") && 2 * bytes * rows > 8 * target.core().l2;
     Some(match op.kind {
+        Dot(F32) if streams(4) => kernel!("eight streams", |a: f32, b: f32, c| {
+            c[0] = in_blocks(a, b, #[inline(always)] |a, b| fold_streams::<64, _>(a, b, |sum, x, y| x.mul_add(*y, sum)))
+        }),
+        Dot(F64) if streams(8) => kernel!("eight streams", |a: f64, b: f64, c| {
+            c[0] = fold_streams::<32, _>(a, b, |sum, x, y| x.mul_add(*y, sum))
+        }),
+        Dot(U32) if streams(4) => kernel!("eight streams", |a: Wrapping<u32>, b: _, c| {
+            c[0] = fold_streams::<64, _>(a, b, |sum, x, y| sum + x * y)
+        }),
+        Dot(U64) if streams(8) => kernel!("eight streams", |a: Wrapping<u64>, b: _, c| {
+            c[0] = fold_streams::<32, _>(a, b, |sum, x, y| sum + x * y)
+        }),
         Dot(F32) => kernel!("independent sums", |a: f32, b: f32, c| {
             c[0] = in_blocks(a, b, #[inline(always)] |a, b| fold::<64, _, _, _>(a, b, |sum, x, y| x.mul_add(*y, sum)))
         }),
@@ -132,6 +148,12 @@ mod arm {
             // NEON cannot multiply 64-bit lanes.
             Dot(U64) => return None,
             AbsoluteDifferences => kernel!(op, "pairwise sums", |a, b, c| c[0] = sums::neon::absolute_differences(a, b)),
+            Signs => kernel!(op, "count of negatives", |a, c| c[0] = sums::signs(a, |a| sums::neon::negatives(a))),
+            PairSums => kernel!(op, "transposed pairs", elementwise::neon::pair_sums),
+            Luma => kernel!(op, "byte planes", |a, c| elementwise::neon::luma(a, c)),
+            ComplexProduct(F32) => kernel!(op, "swapped parts", complex::neon::product_f32),
+            ComplexProduct(_) => kernel!(op, "swapped parts", complex::neon::product_u32),
+            ComplexRotatedSum => kernel!(op, "swapped parts", complex::neon::rotated_sum),
             PermuteBits => kernel!(op, "nibble tables", |a, c| bits::neon::permute(a, c)),
             Stencil if has("fp16") => kernel!(op, "one long row", |a, b, c| stencil::run(a, b, side, c, stencil::neon::sweep)),
             ComplexDot if has("dotprod") => kernel!(op, "byte dot products", complex::neon::dot),

@@ -23,6 +23,29 @@ pub fn fold<const WIDTH: usize, A, B, S: Copy + Default + Add<Output = S>>(
     if a_blocks.is_empty() { rest } else { total(sums) + rest }
 }
 
+/// As [`fold`], for arrays that come from memory. One core reads eight places at once faster than one,
+/// because the hardware prefetches for each.
+#[inline(always)]
+pub fn fold_streams<const WIDTH: usize, T: Copy + Default + Add<Output = T>>(
+    a: &[T],
+    b: &[T],
+    step: impl Fn(T, &T, &T) -> T,
+) -> T {
+    const STREAMS: usize = 8;
+    let (a_blocks, b_blocks) = (a.as_chunks::<WIDTH>().0, b[..a.len()].as_chunks::<WIDTH>().0);
+    let (length, mut sums) = (a_blocks.len() / STREAMS, [T::default(); WIDTH]);
+    for first in 0..length {
+        for stream in 0..STREAMS {
+            let (a, b) = (&a_blocks[first + stream * length], &b_blocks[first + stream * length]);
+            for lane in 0..WIDTH {
+                sums[lane] = step(sums[lane], &a[lane], &b[lane]);
+            }
+        }
+    }
+    let done = STREAMS * length * WIDTH;
+    a[done..].iter().zip(&b[done..]).fold(total(sums), |sum, (x, y)| step(sum, x, y))
+}
+
 /// The sum of a power of two of lanes, by halves. Out of line, it leaves the loop before it in whole vectors.
 #[inline(never)]
 pub fn total<const WIDTH: usize, S: Copy + Add<Output = S>>(mut sums: [S; WIDTH]) -> S {
@@ -37,7 +60,7 @@ pub fn total<const WIDTH: usize, S: Copy + Add<Output = S>>(mut sums: [S; WIDTH]
 /// Sums blocks in `f32` and their results in `f64`, so that the error does not grow with the length.
 #[inline(always)]
 pub fn in_blocks(a: &[f32], b: &[f32], block_sum: impl Fn(&[f32], &[f32]) -> f32) -> f32 {
-    const BLOCK: usize = 1 << 14;
+    const BLOCK: usize = 1 << 16;
     let mut sum = 0.0;
     for (a, b) in a.chunks(BLOCK).zip(b.chunks(BLOCK)) {
         sum += f64::from(block_sum(a, b));
@@ -96,6 +119,18 @@ pub mod neon {
     use std::arch::aarch64::*;
 
     use bytemuck::cast;
+
+    #[target_feature(enable = "neon")]
+    pub fn negatives(a: &[f32]) -> u32 {
+        let (blocks, rest) = a.as_chunks::<32>();
+        let mut counts = [vdupq_n_u32(0); 8];
+        for &block in blocks {
+            let block: [float32x4_t; 8] = cast(block);
+            counts = std::array::from_fn(|v| vsubq_u32(counts[v], vcltzq_f32(block[v])));
+        }
+        let counts = counts.into_iter().fold(vdupq_n_u32(0), |sum, count| vaddq_u32(sum, count));
+        vaddvq_u32(counts) + super::wrapping(rest, rest, |x, _| u32::from(x < 0.0))
+    }
 
     #[target_feature(enable = "neon")]
     pub fn absolute_differences(a: &[u8], b: &[u8]) -> u32 {
