@@ -43,15 +43,22 @@ pub(crate) fn select_matching(
     settings: &WorkloadSettings,
 ) -> Result<Selection, String> {
     let pattern = settings.filter.as_deref().unwrap_or_default();
-    let (mut workloads, mut large_left_out) = (Vec::new(), 0);
+    let (mut workloads, mut large_left_out, mut over_limit) = (Vec::new(), 0, 0);
     for case in cases {
         match Problem::new(&case) {
-            Ok(problem) if settings.max_flops.is_some_and(|most| problem.flops() as f64 > most) => {}
+            Ok(problem) if settings.max_flops.is_some_and(|most| problem.flops() as f64 > most) => {
+                over_limit += 1
+            }
             Ok(problem) if problem.is_large() && !settings.large => large_left_out += 1,
             problem => workloads.push((case, problem)),
         }
     }
     match (workloads.len(), large_left_out) {
+        (0, 0) if over_limit > 0 => {
+            return Err(format!(
+                "all {over_limit} matching workloads are over --max-flops (LANEBENCH_MAX_FLOPS)"
+            ));
+        }
         (0, 0) => return Err(format!("no workload matches `{pattern}`; `lanebench list` shows their ids")),
         (0, _) => {
             return Err(format!(

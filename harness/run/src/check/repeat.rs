@@ -41,7 +41,8 @@ impl Repeat {
                     .collect()
             }
         };
-        let filter = format!("^{}$", regex::escape(id));
+        // A hyphen needs no escape here, and reads better without.
+        let filter = format!("^{}$", regex::escape(id).replace(r"\-", "-"));
         words.extend([filter, "--protocol".into(), protocol.to_string(), "--seed".into(), seed.to_string()]);
 
         // Ids and paths have no NUL, which is all that cannot be quoted.

@@ -150,8 +150,9 @@ impl Bench {
             let copies = if self.weights.contains(&Slot(slot)) { 1 } else { sets };
             self.inputs.push((0..copies).map(|_| map(spec)).collect::<io::Result<_>>()?);
         }
-        let batch = self.in_place.map_or(1, |_| in_place::batch(sets as u64 * self.problem.case.bytes()));
-        for _ in 0..sets * batch {
+        // Several sets are a batch already.
+        let is_batched = self.in_place.is_some() && sets == 1;
+        for _ in 0..if is_batched { in_place::batch(self.problem.case.bytes()) } else { sets } {
             self.outputs.push(self.output_buffers.iter().map(map).collect::<io::Result<_>>()?);
         }
         let leads = Vec::from_iter((0..self.output_buffers.len()).map(|slot| self.lead(slot)));

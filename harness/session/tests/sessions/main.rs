@@ -4,5 +4,6 @@ mod compare;
 mod config;
 mod criterion;
 mod format;
+mod fuzz;
 mod store;
 mod support;

@@ -1,0 +1,3 @@
+//! One Criterion group for each workload.
+
+lanebench::suite_benches!(lanebench::registry().with(own_suite::EightSums));

@@ -1,0 +1,3 @@
+//! One test for each workload.
+
+lanebench::suite_tests!(lanebench::registry().with(own_suite::EightSums));
