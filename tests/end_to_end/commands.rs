@@ -77,7 +77,7 @@ fn large_workloads_are_listed_but_run_only_on_request() {
     folder.run(&["test", "--suite", "suite"]).expect(2, &["--large"]);
     folder
         .run(&["test", "--suite", "suite", "--large", "--solution", "reference-scalar"])
-        .expect(1, &["MiB are available"]);
+        .expect(1, &["MiB, and the limit is 3584"]);
 }
 
 #[test]
