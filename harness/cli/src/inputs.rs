@@ -123,8 +123,10 @@ impl Inputs {
             path.display()
         );
         let in_session = |folder: &Path| folder.join("journal.jsonl").exists();
+        let is_stored =
+            std::path::absolute(path)?.ancestors().any(in_session) || path.is_file() && is_session(path)?;
         ensure!(
-            !std::path::absolute(path)?.ancestors().any(in_session) && !(path.is_file() && is_session(path)?),
+            !is_stored,
             "{} belongs to a session, and sessions never change; write elsewhere",
             path.display()
         );

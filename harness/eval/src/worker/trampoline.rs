@@ -196,10 +196,8 @@ mod tests {
             Vec::from_iter((1..=11).map(|value| frame.push(value, if value % 9 == 1 { 8 } else { 4 })));
         frame.set(places[9], 3);
         // SAFETY: the frame holds the arguments of `many`.
-        assert_eq!(
-            unsafe { frame.call(std::mem::transmute::<Many, unsafe extern "C" fn()>(many)) },
-            Ok(167_931)
-        );
+        let returned = unsafe { frame.call(std::mem::transmute::<Many, unsafe extern "C" fn()>(many)) };
+        assert_eq!(returned, Ok(167_931));
     }
 
     #[test]

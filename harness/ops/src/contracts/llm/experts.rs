@@ -96,6 +96,7 @@ impl Experts {
         let (count, first_class) = (self.count(), self.width() - self.classes());
         let mut rows = vec![vec![0.0; self.width()]; count];
         let mut order = Vec::from_iter((0..count).rev());
+        #[allow(clippy::needless_range_loop, reason = "it walks the columns, not `rows`")]
         for column in first_class..self.width() {
             // The first class keeps the last expert.
             for at in usize::from(column == first_class)..count {

@@ -147,9 +147,10 @@ const fn matrices<const SVE: bool, const BITS: usize>() -> Method {
         bits: BITS,
         form: Form::Pairs,
         least_rows: 0,
-        // SAFETY: only the table of `rust-sve` has a method with `SVE`.
         columns: || {
-            (if BITS == 16 { 2 } else { 1 }) * if SVE { unsafe { sve::lanes() } } else { Neon::COUNT }
+            // SAFETY: only the table of `rust-sve` has a method with `SVE`.
+            let lanes = if SVE { unsafe { sve::lanes() } } else { Neon::COUNT };
+            if BITS == 16 { 2 * lanes } else { lanes }
         },
         // Widening nibbles takes the registers of one pair.
         tiles: tiles.split_at(if BITS == 4 { 10 } else { 12 }).0,

@@ -43,7 +43,7 @@ impl Codes for Avx2 {
     #[inline(always)]
     unsafe fn nibble(words: *const u8, index: usize) -> Self {
         let bytes = _mm256_loadu_si256(words.add(index / 2).cast());
-        let low = if index % 2 == 0 { bytes } else { _mm256_srli_epi32::<4>(bytes) };
+        let low = if index.is_multiple_of(2) { bytes } else { _mm256_srli_epi32::<4>(bytes) };
         Self(_mm256_cvtepi32_ps(_mm256_and_si256(low, _mm256_set1_epi32(15))))
     }
     #[inline(always)]
