@@ -71,6 +71,18 @@ fn an_input_that_the_contract_does_not_use_is_unsupported_and_stops_nothing() {
 }
 
 #[test]
+fn a_misspelt_operator_gets_a_suggestion() {
+    let (folder, path) = (suite(&[("plain", 4, json!({}))]), "suite/definitions/edge_conv2d_1x1.json");
+    folder.write(path, &folder.read(path).replace(r#""conv2d""#, r#""Conv2D""#));
+    folder.run(&["list", "--suite", "suite"]).expect(0, &["op_type `Conv2D`; did you mean `conv2d`?"]);
+}
+
+#[test]
+fn a_limit_that_leaves_nothing_is_named() {
+    Folder::new().run(&["test", "3x3/relu$", "--max-flops", "10"]).expect(2, &["over --max-flops"]);
+}
+
+#[test]
 fn large_workloads_are_listed_but_run_only_on_request() {
     let folder = suite(&[("huge", 200_000, json!({}))]);
     folder.run(&["list", "--suite", "suite"]).expect(0, &["large"]);

@@ -178,8 +178,11 @@ impl<'a> Reader<'a> {
         };
         let mut absent: Vec<&str> = self.asked.iter().copied().filter(is_absent).collect();
         absent.sort_unstable();
-        let hint =
-            closest(name, absent).map(|known| format!("; did you mean `{known}`?")).unwrap_or_default();
-        self.refuse(format!("has no use for the {kind} `{name}`{hint}"))
+        self.refuse(format!("has no use for the {kind} `{name}`{}", did_you_mean(name, absent)))
     }
+}
+
+/// The end of a message about an unknown word: its likely spelling, or nothing.
+pub(crate) fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    closest(word, known).map(|known| format!("; did you mean `{known}`?")).unwrap_or_default()
 }

@@ -14,6 +14,7 @@ use crate::output;
 
 /// Say what this machine can run, what is missing, what would disturb timings, and the resolved configuration
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanebench doctor\n  lanebench doctor --profile thorough --json")]
 pub struct Doctor {
     /// Print only this executable's solutions, for the cycle model
     #[arg(long, hide = true)]

@@ -25,7 +25,7 @@ use lanebench_catalog::Dtype::I8;
 
 use self::conv_layout::Layout;
 use crate::contract::Contract;
-use crate::reader::Reader;
+use crate::reader::{Reader, did_you_mean};
 use crate::solution::Unsupported;
 
 /// An operator with its typed parameters.
@@ -55,31 +55,50 @@ pub enum Op {
     Quant(QuantConv),
 }
 
+type Read = fn(&mut Reader) -> Result<Op, Unsupported>;
+
+/// How each `op_type` is read, but for the loops.
+const READERS: &[(&str, Read)] = &[
+    ("conv1d", |reader| convolution(reader, Layout::Line)),
+    ("conv2d", |reader| convolution(reader, Layout::Image)),
+    ("conv2d_depthwise", |reader| convolution(reader, Layout::Depthwise)),
+    ("deconv2d", |reader| Deconv::read(reader, Layout::Image).map(Op::Deconv)),
+    ("deconv2d_depthwise", |reader| Deconv::read(reader, Layout::Depthwise).map(Op::Deconv)),
+    ("gemm", matrix_product),
+    ("gqa", |reader| Attention::read(reader).map(Op::Attention)),
+    ("mha", |reader| Attention::read(reader).map(Op::Attention)),
+    ("mla_decode", |reader| LatentAttention::read(reader).map(Op::LatentAttention)),
+    ("mla_prefill", |reader| Attention::read(reader).map(Op::Attention)),
+    ("moe", |reader| Experts::read(reader).map(Op::Experts)),
+    ("pooling", |reader| Pool::read(reader).map(Op::Pool)),
+    ("rms_norm", |reader| RmsNorm::read(reader).map(Op::RmsNorm)),
+];
+
+fn convolution(reader: &mut Reader, layout: Layout) -> Result<Op, Unsupported> {
+    match reader.dtype("input") {
+        Some(I8) => QuantConv::read(reader, layout).map(Op::Quant),
+        _ => Conv::read(reader, layout).map(Op::Conv),
+    }
+}
+
+fn matrix_product(reader: &mut Reader) -> Result<Op, Unsupported> {
+    match reader.dtype("A") {
+        _ if Linear::covers(reader) => Linear::read(reader).map(Op::Linear),
+        Some(I8) => QuantConv::read_gemm(reader).map(Op::Quant),
+        _ => Gemm::read(reader).map(Op::Gemm),
+    }
+}
+
 impl Op {
     pub(crate) fn read(op_type: &str, reader: &mut Reader) -> Result<Self, Unsupported> {
-        let convolution = |reader: &mut Reader, layout| match reader.dtype("input") {
-            Some(I8) => QuantConv::read(reader, layout).map(Self::Quant),
-            _ => Conv::read(reader, layout).map(Self::Conv),
-        };
-        match op_type {
-            "conv1d" => convolution(reader, Layout::Line),
-            "conv2d" => convolution(reader, Layout::Image),
-            "conv2d_depthwise" => convolution(reader, Layout::Depthwise),
-            "deconv2d" => Deconv::read(reader, Layout::Image).map(Self::Deconv),
-            "deconv2d_depthwise" => Deconv::read(reader, Layout::Depthwise).map(Self::Deconv),
-            "mha" | "gqa" | "mla_prefill" => Attention::read(reader).map(Self::Attention),
-            "mla_decode" => LatentAttention::read(reader).map(Self::LatentAttention),
-            "moe" => Experts::read(reader).map(Self::Experts),
-            "rms_norm" => RmsNorm::read(reader).map(Self::RmsNorm),
-            "gemm" if Linear::covers(reader) => Linear::read(reader).map(Self::Linear),
-            "gemm" if reader.dtype("A") == Some(I8) => QuantConv::read_gemm(reader).map(Self::Quant),
-            "gemm" => Gemm::read(reader).map(Self::Gemm),
-            "pooling" => Pool::read(reader).map(Self::Pool),
-            _ => match Loop::read(op_type, reader) {
-                Some(op) => op.map(Self::Loop),
-                None => Err(Unsupported(format!("no contract covers the op_type `{op_type}`"))),
-            },
+        if let Some((_, read)) = READERS.iter().find(|(name, _)| *name == op_type) {
+            return read(reader);
         }
+        let op = Loop::read(op_type, reader).ok_or_else(|| {
+            let hint = did_you_mean(op_type, READERS.iter().map(|(name, _)| *name));
+            Unsupported(format!("no contract covers the op_type `{op_type}`{hint}"))
+        })?;
+        op.map(Self::Loop)
     }
 
     pub(crate) fn contract(&self) -> &dyn Contract {
