@@ -115,7 +115,7 @@ fn the_example_network_gets_a_total() {
     folder.ok("new --network tiny-net.csv --suite mine");
     folder
         .ok("bench --suite mine --solution reference-scalar --protocol steady --set execution.sampler=fixed");
-    assert!(folder.ok("show").contains("| 6 of 6 "));
+    assert!(folder.ok("show").contains("| 6 of 6"));
 }
 
 #[test]

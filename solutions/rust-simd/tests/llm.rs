@@ -117,6 +117,13 @@ fn q4_products() {
 }
 
 #[test]
+fn long_rows_for_few_tokens() {
+    for definition in [definition!("gemm_bf16"), definition!("gemm_q8_0"), definition!("gemm_q4_k_m")] {
+        check_random(32, |size| gemm(definition, [size(9), size(60), 384 + 64 * size(12)]));
+    }
+}
+
+#[test]
 fn products_with_ggml_blocks() {
     for (layout, values, bytes) in [("q8_0", 32, 34), ("q4_K", 256, 144)] {
         let source = format!(r#", "inputs": {{"B": {{"type": "bytes", "layout": "ggml_{layout}"}}}}"#);

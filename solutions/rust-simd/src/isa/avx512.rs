@@ -28,7 +28,7 @@ pub const ISA: Isa = Isa {
     int8: crate::int8::kernels::x86::avx512,
     ..Isa::portable::<Avx512>(
         "rust-avx512",
-        &["avx512f", "avx2", "fma"],
+        &["avx512f", "avx512vl", "avx2", "fma"],
         Tiles::of::<Portable<Avx512, 6, 4>>(),
         |_| CORE,
     )
@@ -49,7 +49,8 @@ impl Lanes for Avx512 {
     type Factor = Self;
 
     #[inline]
-    #[target_feature(enable = "avx512f,avx2,fma")]
+    // Without VL, a register whose lanes are added up must be one of the first 16.
+    #[target_feature(enable = "avx512f,avx512vl,avx2,fma")]
     unsafe fn enabled(body: impl FnOnce()) {
         body();
     }

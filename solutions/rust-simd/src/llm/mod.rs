@@ -10,6 +10,7 @@ pub mod layout;
 mod products;
 mod projection;
 mod tokens;
+mod unpacked;
 mod view;
 
 use half::bf16;

@@ -4,17 +4,15 @@ use std::fmt;
 
 use lanebench_ops::{BLOCK, Encoding, cpu};
 
-use super::kernels::{DotsFn, Form, Method, Tile, WINDOW};
+use super::kernels::{Method, Tile, WINDOW};
 use super::layout::{Layout, SLACK};
 use super::products::Products;
 use super::tokens::Tokens;
+use super::unpacked::Unpacked;
 use super::view::{View, bits};
 use crate::isa::Target;
 use crate::kernels::tile::Operands;
 use crate::scratch::Buffer;
-
-/// Up to this many tokens, bf16 weights that are used once are not worth packing.
-const UNPACKED_TOKENS: usize = 2;
 
 /// The sizes of a projection.
 #[derive(Clone, Copy)]
@@ -37,8 +35,9 @@ pub struct Projection {
     shape: Shape,
     method: &'static Method,
     layout: Layout,
-    /// Set if weights are read where they lie.
-    dots: Option<DotsFn>,
+    /// For small batches, if weights are not prepared.
+    unpacked: Option<Unpacked>,
+    is_unpacked: bool,
     tokens: Tokens,
     /// The columns that all tiles pass over before the next ones, which stay in the second-level cache.
     chunk: usize,
@@ -60,28 +59,18 @@ struct Widening {
     products: Products,
 }
 
-fn has_all(features: &[&str]) -> bool {
-    features.iter().all(|feature| cpu::has(feature))
-}
-
 impl Projection {
     pub fn new(target: Target, shape: Shape) -> Self {
         let kernels = target.llm;
         let fits = |method: &&Method| {
-            let takes_tokens = method.form == Form::Floats || (method.bits == 8) == (bits(shape.tokens) == 8);
             let is_wanted = method.bits == bits(shape.weights) && shape.most_tokens >= method.least_rows;
-            is_wanted && takes_tokens && has_all(method.features)
+            is_wanted && method.form.holds(shape.tokens, method.bits) && cpu::require(method.features).is_ok()
         };
         let method =
             kernels.narrow.iter().chain(&kernels.widening).find(fits).expect("every width can be widened");
         // SAFETY: the CPU has the target's features and the method's.
         let layout = Layout::new(method, unsafe { (method.columns)() }, shape.weights, shape.depth);
-        let is_unpacked = (shape.tokens, shape.weights) == (Encoding::Bf16, Encoding::Bf16)
-            && !shape.is_prepared
-            && shape.most_tokens <= UNPACKED_TOKENS
-            && shape.depth.is_multiple_of(2 * kernels.lanes);
-        let dots =
-            kernels.dots.iter().find(|(features, _)| is_unpacked && has_all(features)).map(|&(_, dots)| dots);
+        let unpacked = Unpacked::new(kernels.dots, &shape);
 
         let may_widen = method.widen.is_some() && shape.most_tokens > 2 * method.tiles.len();
         let columns =
@@ -102,7 +91,8 @@ impl Projection {
             shape,
             method,
             layout,
-            dots,
+            is_unpacked: unpacked.as_ref().is_some_and(|unpacked| shape.most_tokens <= unpacked.most_tokens),
+            unpacked,
             chunk,
             panels: Self::room(&layout, if shape.is_prepared { 0 } else { chunk / layout.columns }),
             staging: Vec::new(),
@@ -127,7 +117,8 @@ impl Projection {
 
     pub fn scratch_bytes(&self) -> usize {
         let buffers = [&self.tokens.buffer, &self.panels, &self.parts, &self.widening.weights];
-        buffers.map(Buffer::bytes).iter().sum::<usize>() + self.staging.len()
+        let unpacked = self.unpacked.as_ref().map_or(0, Unpacked::scratch_bytes);
+        buffers.map(Buffer::bytes).iter().sum::<usize>() + self.staging.len() + unpacked
     }
 
     /// Room for [`Projection::prepare`] to pack a stack of `matrices` into.
@@ -149,10 +140,10 @@ impl Projection {
         assert!(view.encoding == self.shape.tokens && view.cols == self.shape.depth);
         assert!((1..=self.shape.most_tokens).contains(&count));
         self.widening.is_used = self.method.widen.is_some() && count > 2 * self.method.tiles.len();
-        if self.dots.is_some() {
-            self.tokens.rows = count;
-            let rows = self.tokens.buffer.get_mut::<u8>().chunks_mut(view.row_bytes).take(count);
-            rows.enumerate().for_each(|(token, to)| to.copy_from_slice(view.row(row_of(token))));
+        let unpacked = self.unpacked.as_mut().filter(|unpacked| count <= unpacked.most_tokens);
+        self.is_unpacked = unpacked.is_some();
+        if let Some(unpacked) = unpacked {
+            unpacked.take(view, count, row_of);
         } else if self.widening.is_used {
             self.tokens.take_sliced(view, count, row_of, self.widening.span);
         } else {
@@ -165,21 +156,13 @@ impl Projection {
     pub fn apply(&mut self, weights: &View, storage: &Buffer, matrix: usize, out: &mut [f32]) {
         let Shape { depth, stride, is_prepared, .. } = self.shape;
         let first_row = matrix * self.shape.columns;
-        let (columns, count) =
-            (self.shape.columns.min(weights.rows - first_row), self.tokens.rows / self.tokens.terms);
+        let columns = self.shape.columns.min(weights.rows - first_row);
+        if let Some(unpacked) = self.unpacked.as_mut().filter(|_| self.is_unpacked) {
+            return unpacked.apply(weights, first_row..first_row + columns, out, stride);
+        }
+        let count = self.tokens.rows / self.tokens.terms;
         assert!(bits(weights.encoding) == self.method.bits && weights.cols == depth);
         assert!(count > 0 && out.len() >= (count - 1) * stride + columns);
-        if let Some(dots) = self.dots {
-            let (tokens, rows) =
-                (self.tokens.buffer.get_mut::<u8>(), &weights.data[first_row * weights.stride..]);
-            for (token, out) in tokens.chunks(2 * depth).zip(out.chunks_mut(stride)).take(count) {
-                // SAFETY: the CPU has the features, the view has the rows, and `out` has the results.
-                unsafe {
-                    dots(token.as_ptr(), rows.as_ptr(), weights.stride, depth, out.as_mut_ptr(), columns)
-                };
-            }
-            return;
-        }
         for first in (0..columns).step_by(self.chunk) {
             let width = self.chunk.min(columns - first);
             let bytes = width.div_ceil(self.layout.columns) * self.layout.bytes();
@@ -324,8 +307,8 @@ fn pack(
 
 impl fmt::Display for Projection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.dots, self.tokens.terms) {
-            (Some(_), _) => f.write_str("dot products"),
+        match (self.is_unpacked, self.tokens.terms) {
+            (true, _) => f.write_str("dot products"),
             (_, 1) => f.write_str(self.method.name),
             (_, terms) => write!(f, "{} of {terms} terms", self.method.name),
         }

@@ -33,6 +33,7 @@ impl Tokens {
         let stride = match (form, bits) {
             // An odd number of lines, so that rows fall in different cache sets.
             (Form::Floats, _) => 4 * LINE * ((depth.next_multiple_of(span) + blocks).div_ceil(LINE) | 1),
+            (Form::Halves, _) => 4 * LINE * ((depth / 2 + blocks).div_ceil(LINE) | 1),
             (Form::Blocks { wide, .. }, _) => blocks * (if wide { 2 * BLOCK } else { BLOCK } + 12),
             (Form::Pairs, 16) => 2 * depth,
             (Form::Pairs, 8) => blocks * (BLOCK + 16),
@@ -72,6 +73,10 @@ impl Tokens {
         {
             if let Form::Blocks { wide, unsigned } = self.form {
                 write_blocks(view, row_of(token), [wide, unsigned], cast_slice_mut(to));
+                continue;
+            }
+            if self.form == Form::Halves {
+                write_halves(view, row_of(token), self.bits, 1, to);
                 continue;
             }
             let (values, sums) = cast_slice_mut(to).split_at_mut(self.depth);
@@ -175,7 +180,29 @@ fn block_sum(mut values: [f32; BLOCK]) -> f32 {
     values[0]
 }
 
-fn write_floats(view: &View, row: usize, to: &mut [f32]) {
+/// Writes a bf16 row in [`Form::Halves`], for weights of `bits` whose rows give `lanes` words at a time.
+pub fn write_halves(view: &View, row: usize, bits: usize, lanes: usize, to: &mut [u8]) {
+    let (values, sums) = to.split_at_mut(view.row_bytes);
+    if bits == 16 {
+        return values.copy_from_slice(view.row(row));
+    }
+    let eights = cast_slice::<_, [u16; 8]>(view.row(row));
+    let pairs = |eight: &[u16; 8]| [0, 1, 2, 3].map(|pair| [eight[pair], eight[pair + 4]]);
+    if lanes == 1 {
+        cast_slice_mut(values).iter_mut().zip(eights).for_each(|(to, eight)| *to = pairs(eight));
+    } else {
+        for (to, eights) in cast_slice_mut(values).chunks_mut(4 * lanes).zip(eights.chunks(lanes)) {
+            for (lane, eight) in eights.iter().enumerate() {
+                (0..).zip(pairs(eight)).for_each(|(pair, values)| to[pair * lanes + lane] = values);
+            }
+        }
+    }
+    let blocks = cast_slice::<_, [u16; BLOCK]>(view.row(row));
+    cast_slice_mut(sums).iter_mut().zip(blocks).for_each(|(sum, block)| *sum = -block_sum(block.map(widen)));
+}
+
+/// Writes a row as f32, padded with zeros.
+pub fn write_floats(view: &View, row: usize, to: &mut [f32]) {
     to[view.cols..].fill(0.0);
     match view.encoding {
         Encoding::F32 => to[..view.cols].copy_from_slice(cast_slice(view.row(row))),

@@ -81,6 +81,11 @@ impl<'a> View<'a> {
         [self.scales, self.mins].map(|all| all.get(row * blocks..(row + 1) * blocks).unwrap_or_default())
     }
 
+    /// As [`View::scales`], with those of all later rows.
+    pub fn scales_from(&self, row: usize) -> [&'a [f16]; 2] {
+        [self.scales, self.mins].map(|all| all.get(row * (self.cols / BLOCK)..).unwrap_or_default())
+    }
+
     /// Visits the index, codes and scale of each block in a row of 8-bit values.
     #[inline]
     pub fn each_q8_block(&self, row: usize, mut visit: impl FnMut(usize, &[i8; BLOCK], f16)) {

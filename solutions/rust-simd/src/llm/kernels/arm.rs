@@ -6,9 +6,9 @@ use std::arch::asm;
 
 use lanebench_ops::BLOCK;
 
-use super::codes::{ByteDot, Codes, HalfDot, Widened};
-use super::products::{dots, dotted};
-use super::{BIAS, Form, Kernels, Method, Tile, TileFn};
+use super::codes::{ByteDot, Codes, FloatDot, Widened};
+use super::products::dotted;
+use super::{BIAS, Dots, Form, Kernels, Method, Tile, TileFn};
 use crate::isa::neon::Neon;
 use crate::isa::sve;
 use crate::kernels::lanes::Lanes;
@@ -30,24 +30,37 @@ pub const SVE_KERNELS: Kernels = Kernels {
     ..Neon::KERNELS
 };
 
+/// The bits of each word that are in `mask`, among the other bits of `base`.
+#[inline(always)]
+unsafe fn under(mut words: uint8x16_t, mask: u32, base: u32) -> uint8x16_t {
+    asm!(
+        "bif {0:v}.16b, {1:v}.16b, {2:v}.16b",
+        inout(vreg) words, in(vreg) vdupq_n_u32(base), in(vreg) vdupq_n_u32(mask),
+        options(pure, nomem, nostack, preserves_flags),
+    );
+    words
+}
+
 /// The field of `bits` at `shift` in each word, less `offset`. Under the bits of a power of two it is a float
 /// already, and a conversion would take twice as long.
 #[inline(always)]
 unsafe fn field(words: *const u8, shift: usize, bits: usize, offset: f32) -> Neon {
-    let (mut words, shift) = (vld1q_u8(words.add(shift / 8)), shift % 8);
+    let (words, shift) = (vld1q_u8(words.add(shift / 8)), shift % 8);
     let (base, mask) = ((1u32 << (23 - shift)) as f32, ((1u32 << bits) - 1) << shift);
-    asm!(
-        "bif {0:v}.16b, {1:v}.16b, {2:v}.16b",
-        inout(vreg) words, in(vreg) vdupq_n_f32(base), in(vreg) vdupq_n_u32(mask),
-        options(pure, nomem, nostack, preserves_flags),
-    );
-    Neon(vreinterpretq_f32_u8(words)).sub(Neon::splat(base + offset))
+    Neon(vreinterpretq_f32_u8(under(words, mask, base.to_bits()))).sub(Neon::splat(base + offset))
 }
 
 impl Codes for Neon {
     const REGISTERS: usize = 32;
-    const KERNELS: Kernels =
-        Kernels::portable::<Self>(&NEON_METHODS, &[(&["bf16"], dots::<Bfdot>), (&[], dots::<Widened<Self>>)]);
+    const KERNELS: Kernels = Kernels::portable::<Self>(
+        &NEON_METHODS,
+        &[
+            Dots::halves::<Bfdot>(8),
+            Dots::halves::<Widened<Self>>(2),
+            Dots::bytes::<Sdot>(3),
+            Dots::nibbles::<Bfdot>(2),
+        ],
+    );
 
     #[inline(always)]
     unsafe fn load_bf16(from: *const u8) -> Self {
@@ -116,15 +129,38 @@ impl ByteDot for Sdot {
         );
         sums
     }
+    #[inline(always)]
+    unsafe fn add_lanes(mut sums: Neon, weights: Neon, codes: Neon) -> Neon {
+        asm!(
+            ".arch_extension dotprod",
+            "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b",
+            inout(vreg) sums.0, in(vreg) weights.0, in(vreg) codes.0,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+        sums
+    }
 }
 
 struct Bfdot;
 
-impl HalfDot for Bfdot {
+impl FloatDot for Bfdot {
     type Lanes = Neon;
+    const NAME: &'static str = "bfdot";
+    const FEATURES: &'static [&'static str] = &["bf16"];
+    const FORM: Form = Form::Halves;
+    const HAS_NIBBLE_OFFSET: bool = true;
 
+    /// Under the bits of 128, a nibble is a bf16 already.
     #[inline(always)]
-    unsafe fn add_pairs(mut sums: Neon, left: Neon, right: Neon) -> Neon {
+    unsafe fn weights<const BITS: usize>(words: *const u8, index: usize) -> Neon {
+        if BITS == 16 {
+            return Neon::load(words.cast());
+        }
+        let low = vshlq_u16(vreinterpretq_u16_u8(vld1q_u8(words)), vdupq_n_s16(-4 * index as i16));
+        Neon(vreinterpretq_f32_u8(under(vreinterpretq_u8_u16(low), 0x000f_000f, 0x4300_4300)))
+    }
+    #[inline(always)]
+    unsafe fn add_lanes(mut sums: Neon, left: Neon, right: Neon) -> Neon {
         asm!(
             ".arch_extension bf16",
             "bfdot {0:v}.4s, {1:v}.8h, {2:v}.8h",

@@ -25,6 +25,13 @@ pub trait Codes: Lanes {
     unsafe fn byte(words: *const u8, index: usize) -> Self;
     /// One nibble of each word, counted from the lowest.
     unsafe fn nibble(words: *const u8, index: usize) -> Self;
+    /// Reads f32 values, each into `times` lanes in turn, for `times` of four or more. It may read four.
+    #[inline(always)]
+    unsafe fn repeat(from: *const f32, times: usize) -> Self {
+        assert!(times >= Self::COUNT, "wider vectors must override this");
+        // SAFETY: the caller vouches for the CPU and for the value.
+        unsafe { Self::splat(*from) }
+    }
     /// Inverts the top bit of every byte.
     unsafe fn flip_bytes(self) -> Self;
     /// The sum of the lanes.
@@ -56,16 +63,29 @@ pub trait ByteDot {
     unsafe fn weights(words: Self::Lanes) -> Self::Weights;
     /// Adds to each lane the products of its weights with the four codes at `token`.
     unsafe fn add(sums: Self::Lanes, weights: Self::Weights, token: *const u8) -> Self::Lanes;
+    /// Adds to each lane the products of its own four weights and codes, both given signed. If the form is
+    /// unsigned, each weight counts 128 more.
+    unsafe fn add_lanes(sums: Self::Lanes, weights: Self::Lanes, codes: Self::Lanes) -> Self::Lanes;
 }
 
-/// Two bf16 products into each lane.
+/// One f32 product, or two bf16 products, into each lane.
 ///
 /// # Safety
-/// Every method needs a CPU with the instruction.
+/// Every method needs a CPU with `FEATURES`.
 #[allow(clippy::missing_safety_doc, reason = "one contract, on the trait, covers every method")]
-pub trait HalfDot {
+pub trait FloatDot {
     /// The register.
     type Lanes: Codes;
+    /// What results call it.
+    const NAME: &'static str;
+    /// What it needs.
+    const FEATURES: &'static [&'static str];
+    /// [`Form::Floats`] or [`Form::Halves`].
+    const FORM: Form;
+    /// The values in a lane.
+    const VALUES: usize = if matches!(Self::FORM, Form::Halves) { 2 } else { 1 };
+    /// Whether [`FloatDot::weights`] adds a constant to nibbles, which only unpacked rows allow for.
+    const HAS_NIBBLE_OFFSET: bool = false;
 
     /// As [`Lanes::enabled`].
     #[inline(always)]
@@ -73,18 +93,51 @@ pub trait HalfDot {
         // SAFETY: the caller vouches for the CPU.
         unsafe { Self::Lanes::enabled(body) }
     }
-
-    /// Adds to each lane the products of its two pairs.
+    /// The `index`th value or pair of `BITS` in each word.
+    unsafe fn weights<const BITS: usize>(words: *const u8, index: usize) -> Self::Lanes;
+    /// As many consecutive bf16 weights as fill the lanes.
     #[inline(always)]
-    unsafe fn add_pairs(sums: Self::Lanes, left: Self::Lanes, right: Self::Lanes) -> Self::Lanes {
-        // SAFETY: the caller vouches for the CPU.
-        unsafe { sums.add_product(left.half(0), right.half(0)).add_product(left.half(1), right.half(1)) }
+    unsafe fn row(from: *const u8) -> Self::Lanes {
+        // SAFETY: the caller vouches for the CPU and for the weights.
+        unsafe {
+            if Self::VALUES == 2 { Self::Lanes::load(from.cast()) } else { Self::Lanes::load_bf16(from) }
+        }
+    }
+    /// Adds to each lane the products of its own weights and values.
+    unsafe fn add_lanes(sums: Self::Lanes, weights: Self::Lanes, values: Self::Lanes) -> Self::Lanes;
+    /// Adds to each lane the products of its weights with the one word at `token`.
+    #[inline(always)]
+    unsafe fn add(sums: Self::Lanes, weights: Self::Lanes, token: *const f32) -> Self::Lanes {
+        // SAFETY: the caller vouches for the CPU and for the token.
+        unsafe { Self::add_lanes(sums, weights, Self::Lanes::splat(*token)) }
     }
 }
 
 /// Any instruction set can widen and multiply.
 pub struct Widened<L>(L);
 
-impl<L: Codes> HalfDot for Widened<L> {
+#[allow(unsafe_op_in_unsafe_fn, reason = "each body is the operation that the trait's contract covers")]
+impl<L: Codes> FloatDot for Widened<L> {
     type Lanes = L;
+    const NAME: &'static str = "widened";
+    const FEATURES: &'static [&'static str] = &[];
+    const FORM: Form = Form::Floats;
+
+    #[inline(always)]
+    unsafe fn weights<const BITS: usize>(words: *const u8, index: usize) -> L {
+        match BITS {
+            32 => L::load(words.cast()),
+            16 => L::load(words.cast()).half(index),
+            8 => L::byte(words, index),
+            _ => L::nibble(words, index),
+        }
+    }
+    #[inline(always)]
+    unsafe fn add_lanes(sums: L, weights: L, values: L) -> L {
+        sums.add_product(weights, values)
+    }
+    #[inline(always)]
+    unsafe fn add(sums: L, weights: L, token: *const f32) -> L {
+        sums.add_scaled(weights, L::factor(token))
+    }
 }

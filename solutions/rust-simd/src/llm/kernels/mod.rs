@@ -5,18 +5,26 @@ pub mod arm;
 mod codes;
 mod products;
 mod rows;
+mod unpacked;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use lanebench_ops::Encoding;
+
 pub use self::codes::Codes;
 pub use self::rows::{Mix, Softmax};
+pub use self::unpacked::{BLOCK_ROWS, Dots, Rows};
 use super::layout::Layout;
+use super::view::bits;
 
 /// The values that a token row holds for a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     /// f32 values. For 4-bit weights, the negated sum of each block follows them.
     Floats,
+    /// bf16 values, two to a lane. For 4-bit weights, each is paired with the one four places on, and the
+    /// negated sum of each block follows them.
+    Halves,
     /// For each block, 32 codes and then three words: the accumulator's start, the scale, and
     /// `-BIAS * scale`.
     Blocks {
@@ -27,6 +35,17 @@ pub enum Form {
     },
     /// Two rows side by side in each 16 bytes, and a tile's pairs side by side; see `matrix.s`.
     Pairs,
+}
+
+impl Form {
+    /// Whether it can hold tokens of this encoding exactly, for weights of `weight_bits`.
+    pub fn holds(self, tokens: Encoding, weight_bits: usize) -> bool {
+        match self {
+            Self::Floats => true,
+            Self::Halves => tokens == Encoding::Bf16,
+            Self::Blocks { .. } | Self::Pairs => (weight_bits == 8) == (bits(tokens) == 8),
+        }
+    }
 }
 
 /// A float whose bits, when a block's integer sum is added to them, become the float `BIAS + sum`.
@@ -61,8 +80,6 @@ pub type TileFn = unsafe fn(&Tile);
 /// Packs the codes of a panel's rows, which are a stride apart: `(layout, rows, stride, panel)`.
 /// It reads each row to a multiple of 64 bytes.
 pub type TransposeFn = unsafe fn(&Layout, *const u8, usize, *mut u8);
-/// Dot products of a bf16 vector with bf16 rows: `(vector, rows, stride in bytes, depth, results, count)`.
-pub type DotsFn = unsafe fn(*const u8, *const u8, usize, usize, *mut f32, usize);
 
 /// One way to multiply by weights of one width.
 #[derive(Clone, Copy)]
@@ -96,8 +113,8 @@ pub struct Kernels {
     pub narrow: &'static [Method],
     /// Methods that widen weights to f32, and so take any tokens.
     pub widening: [Method; 4],
-    /// With the features that each needs, fastest first. The depth must be a multiple of two vectors.
-    pub dots: &'static [(&'static [&'static str], DotsFn)],
+    /// Kernels for unpacked weights, fastest first.
+    pub dots: &'static [Dots],
     /// By rows less one.
     pub mix: &'static [unsafe fn(&Mix)],
     /// Widens bf16 rows: `(from, stride in bytes, to, stride, [rows, columns])`.
@@ -116,10 +133,7 @@ pub struct Kernels {
 
 impl Kernels {
     /// The portable kernels over `L`, with its own `narrow` and `dots`.
-    const fn portable<L: Codes>(
-        narrow: &'static [Method],
-        dots: &'static [(&'static [&'static str], DotsFn)],
-    ) -> Self {
+    const fn portable<L: Codes>(narrow: &'static [Method], dots: &'static [Dots]) -> Self {
         use products::widening;
         let mix: &[_] = &[rows::mix::<L, 1>, rows::mix::<L, 2>, rows::mix::<L, 3>, rows::mix::<L, 4>];
         Self {

@@ -1,7 +1,7 @@
 //! The portable products. In their panels, each lane has one word of its column at a time.
 #![allow(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
 
-use super::codes::{ByteDot, Codes, HalfDot};
+use super::codes::{ByteDot, Codes, FloatDot, Widened};
 use super::{Form, Method, Tile, TileFn, VECTORS, WINDOW};
 use crate::kernels::lanes::{Lanes, MAX_LANES};
 use crate::llm::layout::Layout;
@@ -10,24 +10,34 @@ use lanebench_ops::BLOCK;
 const WORD: usize = 4;
 const PAGE: usize = 4096;
 
-/// The method that widens weights of `BITS` in registers, for a few tokens at a time.
+/// The method that widens weights of `BITS`: in registers for a few tokens, and in memory for more.
 pub const fn widening<L: Codes, const BITS: usize>() -> Method {
-    const fn tile<L: Codes, const BITS: usize, const R: usize>() -> TileFn {
-        floats::<L, BITS, R>
+    Method { widen: Some(widen::<L, BITS>), ..in_registers::<Widened<L>, BITS>() }
+}
+
+/// The method that readies weights of `BITS` in registers, and multiplies them by `D`.
+pub const fn in_registers<D: FloatDot, const BITS: usize>() -> Method {
+    assert!(!D::HAS_NIBBLE_OFFSET);
+    macro_rules! tiles {
+        ($($rows:literal)*) => { &[$(floats::<D, BITS, $rows>),*] };
     }
-    let tiles =
-        const { &[tile::<L, BITS, 1>(), tile::<L, BITS, 2>(), tile::<L, BITS, 3>(), tile::<L, BITS, 4>()] };
+    let tiles: &[TileFn] = tiles!(1 2 3 4 5 6);
     Method {
-        name: "widened",
-        features: &[],
+        name: D::NAME,
+        features: D::FEATURES,
         bits: BITS,
-        form: Form::Floats,
+        form: D::FORM,
         least_rows: 0,
-        columns: || VECTORS * L::COUNT,
-        tiles: tiles.split_at(L::REGISTERS / 8).0,
-        transpose: transpose::<L>,
-        widen: Some(widen::<L, BITS>),
+        columns: || VECTORS * D::Lanes::COUNT,
+        tiles: tiles.split_at(most_rows::<D>()).0,
+        transpose: transpose::<D::Lanes>,
+        widen: None,
     }
+}
+
+/// Widening takes registers of its own.
+const fn most_rows<D: FloatDot>() -> usize {
+    if D::VALUES == 2 { D::Lanes::REGISTERS / 4 - 2 } else { D::Lanes::REGISTERS / 8 }
 }
 
 /// The method that multiplies 8-bit blocks by `D`.
@@ -97,19 +107,11 @@ impl Stream {
     }
 }
 
-/// Value `index` of each word in one of a row's vectors.
+/// Value or pair `index` of each word in one of a row's vectors.
 #[inline(always)]
-unsafe fn value<L: Codes, const BITS: usize>(words: *const u8, vector: usize, index: usize) -> L {
+unsafe fn value<D: FloatDot, const BITS: usize>(words: *const u8, vector: usize, index: usize) -> D::Lanes {
     // SAFETY: the caller vouches for the CPU and for the panel, which has slack after it.
-    unsafe {
-        let words = words.add(WORD * L::COUNT * vector);
-        match BITS {
-            32 => L::load(words.cast()),
-            16 => L::load(words.cast()).half(index),
-            8 => L::byte(words, index),
-            _ => L::nibble(words, index),
-        }
-    }
+    unsafe { D::weights::<BITS>(words.add(WORD * D::Lanes::COUNT * vector), index) }
 }
 
 #[inline(always)]
@@ -122,32 +124,35 @@ unsafe fn store<L: Lanes, const R: usize>(tile: &Tile, sums: &[[L; VECTORS]; R])
     }
 }
 
-unsafe fn floats<L: Codes, const BITS: usize, const R: usize>(tile: &Tile) {
-    if const { R > L::REGISTERS / 8 } {
+unsafe fn floats<D: FloatDot, const BITS: usize, const R: usize>(tile: &Tile) {
+    if const { R > most_rows::<D>() } {
         unreachable!("more tokens than the registers hold");
     }
     // SAFETY: the caller vouches for the CPU, and for tokens, panel and results of the tile's sizes.
     unsafe {
-        L::enabled(
+        D::enabled(
             #[inline(always)]
             || {
-                let (mut stream, mut sums) = (Stream::new(tile), [[L::splat(0.0); VECTORS]; R]);
+                let (mut stream, mut sums) = (Stream::new(tile), [[D::Lanes::splat(0.0); VECTORS]; R]);
                 if BITS >= 16 {
-                    add_words::<L, BITS, R>(&mut sums, &mut stream, tile, 0, tile.depth);
+                    add_words::<D, BITS, R>(&mut sums, &mut stream, tile, 0, tile.depth);
                 }
                 for block in 0..if BITS >= 16 { 0 } else { tile.depth / BLOCK } {
-                    let scales = stream.scales::<L>();
-                    let mins = if BITS == 4 { stream.scales::<L>() } else { scales };
-                    let mut dots = [[L::splat(0.0); VECTORS]; R];
-                    add_words::<L, BITS, R>(&mut dots, &mut stream, tile, block * BLOCK, BLOCK);
+                    let scales = stream.scales::<D::Lanes>();
+                    let mins = if BITS == 4 { stream.scales::<D::Lanes>() } else { scales };
+                    let mut dots = [[D::Lanes::splat(0.0); VECTORS]; R];
+                    add_words::<D, BITS, R>(&mut dots, &mut stream, tile, block * BLOCK, BLOCK);
                     for v in 0..VECTORS {
-                        let (scale, min) = (stream.scale::<L>(scales, v), stream.scale::<L>(mins, v));
+                        let (scale, min) =
+                            (stream.scale::<D::Lanes>(scales, v), stream.scale::<D::Lanes>(mins, v));
                         for r in 0..R {
                             sums[r][v] = sums[r][v].add_product(dots[r][v], scale);
                             if BITS == 4 {
                                 let token = tile.tokens.add(r * tile.token_stride).cast::<f32>();
-                                sums[r][v] =
-                                    sums[r][v].add_scaled(min, L::factor(token.add(tile.depth + block)));
+                                sums[r][v] = sums[r][v].add_scaled(
+                                    min,
+                                    D::Lanes::factor(token.add(tile.depth / D::VALUES + block)),
+                                );
                             }
                         }
                     }
@@ -160,8 +165,8 @@ unsafe fn floats<L: Codes, const BITS: usize, const R: usize>(tile: &Tile) {
 
 /// Adds the products of `count` values from `first`.
 #[inline(always)]
-unsafe fn add_words<L: Codes, const BITS: usize, const R: usize>(
-    sums: &mut [[L; VECTORS]; R],
+unsafe fn add_words<D: FloatDot, const BITS: usize, const R: usize>(
+    sums: &mut [[D::Lanes; VECTORS]; R],
     stream: &mut Stream,
     tile: &Tile,
     first: usize,
@@ -169,34 +174,34 @@ unsafe fn add_words<L: Codes, const BITS: usize, const R: usize>(
 ) {
     // SAFETY: as in `floats`.
     unsafe {
-        let mut token = tile.tokens.cast::<f32>().add(first);
+        let mut token = tile.tokens.cast::<f32>().add(first / D::VALUES);
         for _ in 0..count / (32 / BITS) {
-            let words = stream.take::<L>(WORD);
-            each_index::<BITS>(
+            let words = stream.take::<D::Lanes>(WORD);
+            each_index::<D, BITS>(
                 #[inline(always)]
                 |index| {
-                    let mut weights = [L::splat(0.0); VECTORS];
+                    let mut weights = [D::Lanes::splat(0.0); VECTORS];
                     for v in 0..VECTORS {
-                        weights[v] = value::<L, BITS>(words, v, index);
+                        weights[v] = value::<D, BITS>(words, v, index);
                     }
                     for r in 0..R {
-                        let factor = L::factor(token.byte_add(r * tile.token_stride).add(index));
+                        let word = token.byte_add(r * tile.token_stride).add(index);
                         for v in 0..VECTORS {
-                            sums[r][v] = sums[r][v].add_scaled(weights[v], factor);
+                            sums[r][v] = D::add(sums[r][v], weights[v], word);
                         }
                     }
                 },
             );
-            token = token.add(32 / BITS);
+            token = token.add(32 / BITS / D::VALUES);
         }
     }
 }
 
-/// Visits the values of a word. A loop might stay rolled, and leave the index a variable.
+/// Visits the values or pairs of a word. A loop might stay rolled, and leave the index a variable.
 #[inline(always)]
-fn each_index<const BITS: usize>(mut visit: impl FnMut(usize)) {
+fn each_index<D: FloatDot, const BITS: usize>(mut visit: impl FnMut(usize)) {
     macro_rules! unroll {
-        ($($index:literal)*) => { $(if const { BITS * ($index + 1) <= 32 } { visit($index) })* };
+        ($($index:literal)*) => { $(if const { BITS * D::VALUES * ($index + 1) <= 32 } { visit($index) })* };
     }
     unroll!(0 1 2 3 4 5 6 7);
 }
@@ -225,12 +230,12 @@ unsafe fn widen<L: Codes, const BITS: usize>(tile: &Tile) {
                     }
                     for _ in 0..span / (32 / BITS) {
                         let words = stream.take::<L>(WORD);
-                        each_index::<BITS>(
+                        each_index::<Widened<L>, BITS>(
                             #[inline(always)]
                             |index| {
                                 let mut weights = [L::splat(0.0); VECTORS];
                                 for v in 0..VECTORS {
-                                    weights[v] = match (BITS, value::<L, BITS>(words, v, index)) {
+                                    weights[v] = match (BITS, value::<Widened<L>, BITS>(words, v, index)) {
                                         (4, code) => offsets[v].add_product(code, scales[v]),
                                         (8, code) => code.mul(scales[v]),
                                         (_, weight) => weight,
@@ -273,7 +278,7 @@ unsafe fn bytes<D: ByteDot, const R: usize>(tile: &Tile) {
                     for _ in 0..BLOCK / WORD {
                         let words = stream.take::<D::Lanes>(WORD);
                         for v in 0..VECTORS {
-                            let weights = D::weights(value::<D::Lanes, 32>(words, v, 0));
+                            let weights = D::weights(value::<Widened<D::Lanes>, 32>(words, v, 0));
                             for r in 0..R {
                                 dots[r][v] = D::add(dots[r][v], weights, token.add(r * tile.token_stride));
                             }
@@ -331,46 +336,6 @@ unsafe fn transpose<L: Codes>(layout: &Layout, rows: *const u8, stride: usize, p
                                 }
                             }
                         }
-                    }
-                }
-            },
-        );
-    }
-}
-
-/// A [`super::DotsFn`]. It reads rows where they lie, which beats packing them for one or two tokens.
-pub unsafe fn dots<D: HalfDot>(
-    vector: *const u8,
-    rows: *const u8,
-    stride: usize,
-    depth: usize,
-    out: *mut f32,
-    count: usize,
-) {
-    let lanes = D::Lanes::COUNT;
-    // SAFETY: the caller vouches for the CPU, for `count` rows and results, and for whole vectors in a row.
-    unsafe {
-        D::enabled(
-            #[inline(always)]
-            || {
-                const ROWS: usize = 8;
-                for first in (0..count).step_by(ROWS) {
-                    let (mut sums, mut starts) = ([D::Lanes::splat(0.0); ROWS], [rows; ROWS]);
-                    for row in 0..ROWS {
-                        starts[row] = rows.add((first + row).min(count - 1) * stride);
-                    }
-                    for at in (0..2 * depth).step_by(WORD * lanes) {
-                        let left = D::Lanes::load(vector.add(at).cast());
-                        for row in 0..ROWS {
-                            let right = starts[row].add(at);
-                            if lanes > 4 {
-                                D::Lanes::prefetch(right.wrapping_add(ROWS * stride).cast());
-                            }
-                            sums[row] = D::add_pairs(sums[row], left, D::Lanes::load(right.cast()));
-                        }
-                    }
-                    for row in 0..ROWS {
-                        *out.add((first + row).min(count - 1)) = sums[row].sum();
                     }
                 }
             },

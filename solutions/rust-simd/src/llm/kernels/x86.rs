@@ -1,11 +1,11 @@
-//! AVX2 and AVX-512, with VNNI where the CPU has it.
+//! AVX2 and AVX-512, with VNNI and bf16 where the CPU has them.
 #![allow(unsafe_op_in_unsafe_fn, reason = "each body is the operation that its trait's contract covers")]
 
 use std::arch::x86_64::*;
 
-use super::codes::{ByteDot, Codes, Widened};
-use super::products::{dots, dotted};
-use super::{Form, Kernels};
+use super::codes::{ByteDot, Codes, FloatDot, Widened};
+use super::products::{dotted, in_registers};
+use super::{Dots, Form, Kernels};
 use crate::isa::avx2::Avx2;
 use crate::isa::avx512::Avx512;
 use crate::kernels::lanes::Lanes;
@@ -17,7 +17,10 @@ const TOP_BITS: i8 = i8::MIN;
 
 impl Codes for Avx2 {
     const REGISTERS: usize = 16;
-    const KERNELS: Kernels = Kernels::portable::<Self>(&[dotted::<Madd>()], &[(&[], dots::<Widened<Self>>)]);
+    const KERNELS: Kernels = Kernels::portable::<Self>(
+        &[dotted::<Madd>()],
+        &[Dots::halves::<Widened<Self>>(24), Dots::bytes::<Madd>(2)],
+    );
 
     #[inline(always)]
     unsafe fn load_bf16(from: *const u8) -> Self {
@@ -66,8 +69,16 @@ impl Codes for Avx2 {
 
 impl Codes for Avx512 {
     const REGISTERS: usize = 32;
-    const KERNELS: Kernels =
-        Kernels::portable::<Self>(&[dotted::<Vnni>(), dotted::<Madd>()], &[(&[], dots::<Widened<Self>>)]);
+    const KERNELS: Kernels = Kernels::portable::<Self>(
+        &[in_registers::<Bf16, 16>(), in_registers::<Bf16, 4>(), dotted::<Vnni>(), dotted::<Madd>()],
+        &[
+            Dots::halves::<Bf16>(48),
+            Dots::halves::<Widened<Self>>(24),
+            Dots::bytes::<Vnni>(4),
+            Dots::bytes::<Madd>(2),
+            Dots::nibbles::<Bf16>(3),
+        ],
+    );
 
     #[inline(always)]
     unsafe fn load_bf16(from: *const u8) -> Self {
@@ -98,6 +109,14 @@ impl Codes for Avx512 {
         // The permutation reads only the low four bits of each index.
         let table = _mm512_setr_ps(0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.);
         Self(_mm512_permutexvar_ps(low, table))
+    }
+    #[inline(always)]
+    unsafe fn repeat(from: *const f32, times: usize) -> Self {
+        let indices: [u32; 16] = std::array::from_fn(|lane| (lane / times) as u32);
+        Self(_mm512_permutexvar_ps(
+            _mm512_loadu_si512(indices.as_ptr().cast()),
+            _mm512_castps128_ps512(_mm_loadu_ps(from)),
+        ))
     }
     #[inline(always)]
     unsafe fn flip_bytes(self) -> Self {
@@ -138,6 +157,13 @@ impl ByteDot for Madd {
         let odd = _mm256_madd_epi16(odd, _mm256_set1_epi32(*token.cast::<i32>().add(1)));
         Avx2(_mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sums.0), _mm256_add_epi32(even, odd))))
     }
+    #[inline(always)]
+    unsafe fn add_lanes(sums: Avx2, weights: Avx2, codes: Avx2) -> Avx2 {
+        let ([even, odd], codes) = (Self::weights(weights.flip_bytes()), _mm256_castps_si256(codes.0));
+        let even = _mm256_madd_epi16(even, _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(codes)));
+        let odd = _mm256_madd_epi16(odd, _mm256_srai_epi16::<8>(codes));
+        Avx2(_mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sums.0), _mm256_add_epi32(even, odd))))
+    }
 }
 
 struct Vnni;
@@ -162,5 +188,40 @@ impl ByteDot for Vnni {
     unsafe fn add(sums: Avx512, weights: __m512i, token: *const u8) -> Avx512 {
         let codes = _mm512_set1_epi32(*token.cast::<i32>());
         Avx512(_mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sums.0), weights, codes)))
+    }
+    #[inline(always)]
+    unsafe fn add_lanes(sums: Avx512, weights: Avx512, codes: Avx512) -> Avx512 {
+        let (weights, codes) = (Self::weights(weights.flip_bytes()), _mm512_castps_si512(codes.0));
+        Avx512(_mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sums.0), weights, codes)))
+    }
+}
+
+struct Bf16;
+
+impl FloatDot for Bf16 {
+    type Lanes = Avx512;
+    const NAME: &'static str = "vdpbf16ps";
+    const FEATURES: &'static [&'static str] = &["avx512bw", "avx512bf16"];
+    const FORM: Form = Form::Halves;
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512bf16")]
+    unsafe fn enabled(body: impl FnOnce()) {
+        body();
+    }
+    #[inline(always)]
+    unsafe fn weights<const BITS: usize>(words: *const u8, index: usize) -> Avx512 {
+        if BITS == 16 {
+            return Avx512::load(words.cast());
+        }
+        // The permutation reads five bits of each index, so the table is there twice.
+        let table: [u16; 32] = std::array::from_fn(|code| (((code % 16) as f32).to_bits() >> 16) as u16);
+        let low = _mm512_srlv_epi32(_mm512_loadu_si512(words.cast()), _mm512_set1_epi32(4 * index as i32));
+        Avx512(_mm512_castsi512_ps(_mm512_permutexvar_epi16(low, _mm512_loadu_si512(table.as_ptr().cast()))))
+    }
+    #[inline(always)]
+    unsafe fn add_lanes(sums: Avx512, weights: Avx512, values: Avx512) -> Avx512 {
+        let pairs = std::mem::transmute::<__m512, __m512bh>;
+        Avx512(_mm512_dpbf16_ps(sums.0, pairs(weights.0), pairs(values.0)))
     }
 }
