@@ -57,7 +57,7 @@ impl Codes for Neon {
         &[
             Dots::halves::<Bfdot>(8),
             Dots::halves::<Widened<Self>>(2),
-            Dots::bytes::<Sdot>(3),
+            Dots::bytes::<Sdot>(2),
             Dots::nibbles::<Bfdot>(2),
         ],
     );
