@@ -51,7 +51,7 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 
 /// Every definition and workload file under `root`, in path order, and the errors of those that cannot be read.
 pub(crate) fn find(root: &Path) -> (Vec<SourceFile>, Vec<Error>) {
-    let (mut files, mut errors) = (Vec::new(), Vec::new());
+    let (mut files, mut errors, mut bytes) = (Vec::new(), Vec::new(), 0);
     if !root.join("definitions").is_dir() {
         let fix = "name the folder that holds `definitions/` and `workloads/`";
         errors.push(Error::in_file(root.display(), "found no `definitions` folder here", fix));
@@ -72,8 +72,15 @@ pub(crate) fn find(root: &Path) -> (Vec<SourceFile>, Vec<Error>) {
                     read_member(root, &relative, extension)
                 });
             match read {
-                Ok(file) => files.extend(file),
+                Ok(file) => files.extend(file.inspect(|file| bytes += file.text.len())),
                 Err(error) => errors.push(error),
+            }
+            if bytes > limits::SUITE_BYTES {
+                let cause = format!("its files are over the limit of {} MiB", limits::SUITE_BYTES >> 20);
+                return (
+                    Vec::new(),
+                    vec![Error::in_file(root.display(), cause, "split it into several suites")],
+                );
             }
         }
     }

@@ -2,6 +2,8 @@
 
 /// Bytes in one file.
 pub const FILE_BYTES: u64 = 32 << 20;
+/// Bytes in all the files of a suite.
+pub const SUITE_BYTES: usize = 96 << 20;
 /// Bytes in one definition, or in one workload line.
 pub const RECORD_BYTES: usize = 1 << 20;
 /// Workloads in one suite.

@@ -238,6 +238,20 @@ fn limits_are_stated() {
     assert_error(parse(DEFINITION, &WORKLOAD.replace("14", &deep)), &["`axes.L`: found [[[", "whole number"]);
 }
 
+#[test]
+fn a_suite_of_too_many_bytes_is_refused() {
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("definitions")).unwrap();
+    for name in ["a", "b", "c", "d"] {
+        let file = fs::File::create(root.path().join(format!("definitions/{name}.json"))).unwrap();
+        file.set_len(limits::FILE_BYTES).unwrap();
+    }
+    assert_error(
+        Suite::load(root.path()).map(|suite| suite.cases).map_err(|errors| errors.0),
+        &["limit of 96 MiB"],
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 2_000, ..ProptestConfig::default() })]
 

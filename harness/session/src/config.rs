@@ -10,6 +10,7 @@ use crate::{Error, Result, files};
 
 /// The file that is read from the current directory, if it exists.
 pub const FILE: &str = "lanebench.toml";
+const MAX_MIB: u64 = 1;
 
 /// What the command line chose.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +49,7 @@ impl Choices {
             json!({"execution": {"warmup_seconds": 3, "measurement_seconds": 5, "sample_size": 100}});
         let mut profiles = json!({"default": {}, "thorough": thorough});
         if let Some(file) = &path {
+            files::check_size(file, MAX_MIB)?;
             let mut layer: Value =
                 toml::from_str(&files::read_text(file)?).map_err(|error| Error::invalid(file, error))?;
             let defined =

@@ -29,6 +29,14 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(text)
 }
 
+/// Refuses a file of over `limit_mib`, without reading it.
+pub(crate) fn check_size(path: &Path, limit_mib: u64) -> Result<()> {
+    if fs::metadata(path).map_err(Error::at(path))?.len() > limit_mib << 20 {
+        return Err(Error::invalid(path, format!("the file is over the limit of {limit_mib} MiB")));
+    }
+    Ok(())
+}
+
 /// Creates or replaces `path`, and any missing folders, so that a reader sees all of it or none.
 pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));

@@ -11,6 +11,8 @@ use crate::{Error, Result, files};
 
 /// The deepest nesting of lists and objects in a JSON table.
 const MAX_DEPTH: u8 = 64;
+/// The largest file: about half a million rows of JSON.
+const MAX_MIB: u64 = 512;
 
 /// A file format for tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +73,7 @@ impl ResultTable {
     /// Loads a table in the format that [`Format::of`] gives. Every error names the file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        files::check_size(path, MAX_MIB)?;
         let table = match Format::of(path)? {
             Format::Json => parse_json(&files::read_text(path)?).map_err(|error| error.to_string()),
             Format::Csv => csv::read(&files::read_text(path)?),

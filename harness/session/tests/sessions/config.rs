@@ -79,6 +79,7 @@ fn mistakes_name_their_place_and_cause() {
     in_file("execution.timeout_seconds = nan", &["timeout_seconds"]);
     in_file("metrics.thresholds.latency = 0.1", &["no metric \"latency\""]);
     in_file("\n[execution", &["lanebench.toml", "line 2"]);
+    assert_says(resolve(&"\n".repeat(2 << 20), &[], &[]), &["lanebench.toml", "limit of 1 MiB"]);
     assert_says(resolve("", &[("LANEBENCH_SHARD", "0/2")], &[]), &["LANEBENCH_SHARD", "I/N"]);
     assert_says(resolve("", &[("LANEBENCH_LARGE", "maybe")], &[]), &["LANEBENCH_LARGE", "maybe"]);
     assert_says(resolve("", &[], &["backend.threads=2"]), &["command line", "must be 1"]);

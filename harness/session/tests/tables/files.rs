@@ -115,3 +115,10 @@ fn bad_files_are_refused_by_name_place_and_cause() {
         load("t.cbor", &written(&table(), Format::Cbor)[..40]).unwrap_err().contains("not a whole table")
     );
 }
+
+#[test]
+fn a_huge_table_is_refused_unread() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(1 << 32).unwrap();
+    assert!(ResultTable::load(file.path()).unwrap_err().to_string().contains("limit of 512 MiB"));
+}
