@@ -105,11 +105,6 @@ impl Convolution {
         self.scratch.bytes()
     }
 
-    /// Bytes of prepared weights.
-    pub fn prepared_bytes(&self) -> usize {
-        self.prepared.bytes()
-    }
-
     /// Whether [`Convolution::prepare`] has anything to do.
     #[inline]
     pub fn prepares(&self) -> bool {
