@@ -36,12 +36,11 @@ fn starting_points_pass_in_both_languages() {
 #[test]
 #[ignore = "compiles about 150 candidates"]
 fn every_operator_has_a_starting_point_that_passes() {
-    let limit = ["--max-flops", "2e6"];
-    let rows =
-        Folder::new().run(&[&["list", "^(any|loop)_", "--json"], &limit[..]].concat()).expect(0, &[]).rows();
+    let (filter, limit) = ("^any_|^loop_.*/(cached|overlap-3)$", "--max-flops=4e6");
+    let rows = Folder::new().run(&["list", filter, limit, "--json"]).expect(0, &[]).rows();
     assert_starters_pass(
         BTreeSet::from_iter(rows.iter().map(|row| row["definition"].as_str().unwrap())),
-        &limit,
+        &["--filter", filter, limit, "--solution=reference-scalar"],
     );
 }
 

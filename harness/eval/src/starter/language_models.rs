@@ -19,8 +19,11 @@ fn declare_matrix(draft: &mut Draft, name: &str, matrix: &Matrix) {
                 of_block(mins)
             )
         }
-        Encoding::GgmlQ8 => format!("q8_0_value({data}, at)"),
-        Encoding::GgmlQ4K => format!("q4_k_value({data}, at)"),
+        // Each workload chooses its blocks, by the bytes in a row.
+        Encoding::GgmlQ8 | Encoding::GgmlQ4K => {
+            let bytes = draft.axes(matrix.data).last().expect("a matrix has axes");
+            format!("ggml_value({data}, at, {bytes} > {})", bytes.trim_end_matches("_bytes"))
+        }
     };
     draft.accessors += &format!("let {name} = |at: usize| {value};\n");
 }
@@ -67,11 +70,7 @@ fn softmax(draft: &mut Draft, key_width: &str, score: &str, rest: &str) -> Strin
 }
 
 pub fn attention(draft: &mut Draft, op: &Attention) -> String {
-    let axis = |slot: lanebench_ops::Slot, index: usize| {
-        let shape =
-            draft.definition().inputs[&draft.case.inputs[slot.0].name].shape.as_deref().unwrap_or_default();
-        shape[index].clone()
-    };
+    let axis = |slot, index: usize| draft.axes(slot)[index].clone();
     let (kv_heads, key_width, value_width) = (axis(op.key, 1), axis(op.key, 2), axis(op.value, 2));
     let head = format!("{kv_heads} + h / (n_heads / {kv_heads})");
     let term = format!(

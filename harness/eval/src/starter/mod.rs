@@ -69,6 +69,11 @@ impl Draft<'_> {
         }
     }
 
+    /// The names of an input's axes.
+    fn axes(&self, slot: Slot) -> &[String] {
+        self.definition().inputs[&self.case.inputs[slot.0].name].shape.as_deref().unwrap_or_default()
+    }
+
     fn declare(&mut self, name: &str, statement: String) {
         let is_argument = arguments(self.definition()).contains(&Argument::Axis(name));
         if !is_argument && self.declarations.iter().all(|(known, _)| known != name) {

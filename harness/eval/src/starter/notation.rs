@@ -78,6 +78,16 @@ const CONVERSIONS: &[(&str, &str)] = &[
             return scale_unit * (scale as f32) * (code as f32) - minimum_unit * (minimum as f32);
         }",
     ),
+    (
+        "ggml_value",
+        "
+        fn ggml_value(blocks: &[u8], index: usize, is_q8_0: bool) -> f32 {
+            if is_q8_0 {
+                return q8_0_value(blocks, index);
+            }
+            return q4_k_value(blocks, index);
+        }",
+    ),
 ];
 
 /// The Rust type of an element. The 16-bit floats travel as their bits.
