@@ -60,12 +60,12 @@ fn mix(assembly: &str) -> String {
 impl Explanation {
     pub(crate) fn new(trace: &Trace, code: &[Code], spent: &[Spent]) -> Self {
         let total: f64 = spent.iter().map(|spent| spent.cycles).sum();
-        let mut by_symbol: BTreeMap<&str, f64> = BTreeMap::new();
+        // Instances of a generic function have one name, and so one entry.
+        let mut by_name: BTreeMap<String, f64> = BTreeMap::new();
         for (block, spent) in trace.blocks.iter().zip(spent) {
-            *by_symbol.entry(&block.symbol).or_default() += spent.cycles / total;
+            *by_name.entry(function_name(&block.symbol)).or_default() += spent.cycles / total;
         }
-        let notable = by_symbol.into_iter().filter(|&(_, share)| share >= SMALLEST_SHARE);
-        let mut functions: Vec<_> = notable.map(|(symbol, share)| (function_name(symbol), share)).collect();
+        let mut functions = Vec::from_iter(by_name.into_iter().filter(|&(_, share)| share >= SMALLEST_SHARE));
         functions.sort_by(|a, b| b.1.total_cmp(&a.1));
 
         let mut hottest: Vec<usize> =

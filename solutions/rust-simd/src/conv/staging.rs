@@ -90,6 +90,7 @@ pub fn plan_moves(cells: &[Cell], private: bool) -> Moves {
     };
     let mut moves = Moves {
         wide: copies(WIDE, 1, 9),
+        wide_even: copies(WIDE, 2, 13),
         four: copies(4, 1, 2),
         four_even: copies(4, 2, 2),
         single: copies(1, 1, 1),

@@ -20,6 +20,8 @@ pub struct Move {
 pub struct Moves {
     /// Each copies [`WIDE`] elements.
     pub wide: Vec<Move>,
+    /// Each reads twice as many, and writes those at even positions.
+    pub wide_even: Vec<Move>,
     /// Each copies four elements.
     pub four: Vec<Move>,
     /// Each reads eight elements and writes the four at even positions.
@@ -46,10 +48,9 @@ pub unsafe fn make<L: Lanes>(moves: &Moves, source: *const f32, destination: *mu
             #[inline(always)]
             || {
                 copy::<WIDE>(&moves.wide, source, destination);
+                copy_even::<L, WIDE>(&moves.wide_even, source, destination);
                 copy::<4>(&moves.four, source, destination);
-                for step in &moves.four_even {
-                    L::copy_four_even(source.add(step.from as usize), destination.add(step.to as usize));
-                }
+                copy_even::<L, 4>(&moves.four_even, source, destination);
                 copy::<1>(&moves.single, source, destination);
                 for &to in &moves.four_zeros {
                     destination.add(to as usize).cast::<[f32; 4]>().write([0.0; 4]);
@@ -69,5 +70,18 @@ unsafe fn copy<const N: usize>(moves: &[Move], source: *const f32, destination: 
         unsafe {
             source.add(step.from as usize).copy_to_nonoverlapping(destination.add(step.to as usize), N)
         };
+    }
+}
+
+#[inline(always)]
+unsafe fn copy_even<L: Lanes, const N: usize>(moves: &[Move], source: *const f32, destination: *mut f32) {
+    for step in moves {
+        // SAFETY: the caller vouches for the CPU and for each move.
+        unsafe {
+            let (from, to) = (source.add(step.from as usize), destination.add(step.to as usize));
+            for four in 0..N / 4 {
+                L::copy_four_even(from.add(8 * four), to.add(4 * four));
+            }
+        }
     }
 }
