@@ -12,8 +12,8 @@ use lanebench_run::{Checker, Launcher};
 use serde::Deserialize;
 
 const CPU: Cpu = Cpu::NEOVERSE_V2;
-/// The bandwidths that were assumed before any fit.
-const ASSUMED: [f64; 3] = [32.0, 16.0, 12.0];
+/// The bandwidths that the model uses.
+const ASSUMED: [f64; 3] = CPU.bytes_per_cycle;
 /// Microseconds of each published figure that went to calling the loop from Python.
 const CALL_OVERHEAD: f64 = 0.5;
 /// A loop over millions of elements is modelled with its arrays, and the outer caches, this much smaller.
@@ -145,7 +145,7 @@ fn main() -> Result<()> {
         );
         for point in builds {
             let digits = usize::from(point.measured < 1000.0);
-            let (modelled, error) = (point.modelled(fitted), 100.0 * point.error(fitted));
+            let (modelled, error) = (point.modelled(ASSUMED), 100.0 * point.error(ASSUMED));
             print!(" {:.digits$} | {modelled:.digits$} | {error:+.0}% |", point.measured);
         }
         println!();

@@ -159,7 +159,7 @@ pub struct Form {
 }
 
 /// Every form of `K`. The first that fits a window is the fastest.
-pub const fn forms<K: StencilKernel>() -> [Form; 15] {
+pub const fn forms<K: StencilKernel>() -> [Form; 16] {
     [
         form::<K, false, 2, 1, 1>(),
         form::<K, false, 3, 1, 1>(),
@@ -170,6 +170,7 @@ pub const fn forms<K: StencilKernel>() -> [Form; 15] {
         form::<K, false, 1, 1, 1>(),
         form::<K, false, 1, 1, 2>(),
         form::<K, false, 1, 1, ANY_STRIDE>(),
+        form::<K, true, 2, 2, 2>(),
         form::<K, true, 3, 1, 1>(),
         form::<K, true, 3, 2, 2>(),
         form::<K, true, 5, 1, 1>(),
