@@ -3,7 +3,6 @@
 use lanebench_ops::{Inputs, Kernel, KernelError, Outputs, Pool, PoolKind, Unsupported, Window};
 
 use crate::isa::Target;
-use crate::kernels::stencil::HEIGHTS;
 use crate::matmul::dot_products;
 use crate::stencil::{Fold, Shape, Stencil};
 
@@ -14,20 +13,8 @@ pub fn bind(target: &Target, op: &Pool) -> Result<Box<dyn Kernel>, Unsupported> 
         PoolKind::Average { count_padding } => Some(Mean::new(op, count_padding)),
     };
     let shape = Shape { planes: op.batch * op.channels, rows: op.rows, cols: op.cols, max: mean.is_none() };
-    let stencil = (!op.is_global()).then(|| Stencil::new(target, stacked(shape))).transpose()?;
+    let stencil = (!op.is_global()).then(|| Stencil::new(target, shape)).transpose()?;
     Ok(Box::new(Pooling { target: *target, op: op.clone(), stencil, mean }))
-}
-
-/// If windows tile the rows exactly, a few planes of a maximum are one tall plane, whose tiles are all full.
-fn stacked(shape: Shape) -> Shape {
-    let Shape { planes, rows, max, .. } = shape;
-    let is_tiled = (rows.kernel, rows.dilation, rows.pad_before, rows.pad_after) == (rows.stride, 1, 0, 0)
-        && rows.input == rows.output * rows.stride;
-    let fills_tiles =
-        |count: &usize| planes.is_multiple_of(*count) && (count * rows.output).is_multiple_of(HEIGHTS[0]);
-    let count = (1..=HEIGHTS[0]).find(fills_tiles).filter(|_| max && is_tiled).unwrap_or(1);
-    let rows = Window { input: count * rows.input, output: count * rows.output, ..rows };
-    Shape { planes: planes / count, rows, ..shape }
 }
 
 /// An average, as a weighted sum and a division.
