@@ -78,7 +78,9 @@ impl Machine {
     pub fn rivals(&self, registry: &Registry, named: &[String]) -> Result<[Vec<String>; 2], String> {
         let own = Inventory::of(registry);
         let inventory = self.model().map_or(&own, |(_, inventory)| inventory);
-        let default = inventory.select(&[])?;
+        // The reference is the baseline only where no library is.
+        let mut default = inventory.select(&[])?;
+        default.retain(|solution| !solution.is_reference);
         let named = if named.is_empty() { Vec::new() } else { inventory.select(named)? };
         let reference = registry
             .solutions

@@ -45,6 +45,20 @@ fn every_operator_has_a_starting_point_that_passes() {
 }
 
 #[test]
+#[cfg(all(feature = "ncnn", feature = "ggml"))]
+fn the_baseline_is_the_library_wherever_there_is_one() {
+    let folder = Folder::new();
+    for (definition, baseline) in
+        [(SMALL, "baseline-ncnn"), ("any_rms_norm_fp32", "baseline-ggml"), ("loop_002", "reference-scalar")]
+    {
+        let file = format!("{definition}.cpp");
+        folder.run(&["new", "--candidate", &file, definition]).expect(0, &[]);
+        let rows = assert_passes(folder.run(&["eval", &file, "--max-flops", "1e4", "--json"]));
+        assert_eq!(rows[0]["baseline"]["solution"], baseline);
+    }
+}
+
+#[test]
 fn a_starting_point_overwrites_nothing() {
     let folder = Folder::new();
     folder.write("mine.cpp", "days of work");

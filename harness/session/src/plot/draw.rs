@@ -93,7 +93,7 @@ pub(super) fn figure<B: DrawingBackend>(
     let legend = legend_width(panels).min(width / 2);
     for (area, panel) in area.margin(TITLE, 0, 0, 0).split_evenly((panels.len(), 1)).iter().zip(panels) {
         area.draw_text(&printable(&panel.title), &font(16, HPos::Left), (Y_LABELS as i32, LINE as i32 / 2))?;
-        let (plot, key) = area.margin(LINE + 4, 0, 0, 0).split_horizontally(width - legend);
+        let (plot, key) = area.margin(LINE + 4, 0, 6, 0).split_horizontally(width - legend);
         chart(&plot, panel, options)?;
         for (row, series) in panel.series.iter().filter(|series| !series.name.is_empty()).enumerate() {
             let y = (row as i32 + 1) * LINE as i32;

@@ -18,8 +18,8 @@ const TOP_BITS: i8 = i8::MIN;
 impl Codes for Avx2 {
     const REGISTERS: usize = 16;
     const KERNELS: Kernels = Kernels::portable::<Self>(
-        &[dotted::<Madd>()],
-        &[Dots::halves::<Widened<Self>>(24), Dots::bytes::<Madd>(2)],
+        &[dotted::<AvxVnni>(), dotted::<Madd>()],
+        &[Dots::halves::<Widened<Self>>(24), Dots::bytes::<AvxVnni>(3), Dots::bytes::<Madd>(2)],
     );
 
     #[inline(always)]
@@ -166,35 +166,62 @@ impl ByteDot for Madd {
     }
 }
 
-struct Vnni;
+/// `vpdpbusd` at one width.
+macro_rules! vnni {
+    ($name:ident, $lanes:ident, $feature:literal, $enable:literal, $dot:ident, $to_bits:ident, $from_bits:ident) => {
+        struct $name;
 
-impl ByteDot for Vnni {
-    type Lanes = Avx512;
-    type Weights = __m512i;
-    const NAME: &'static str = "vpdpbusd";
-    const FEATURES: &'static [&'static str] = &["avx512vnni"];
-    const FORM: Form = Form::Blocks { wide: false, unsigned: true };
+        impl ByteDot for $name {
+            type Lanes = $lanes;
+            type Weights = $lanes;
+            const NAME: &'static str = "vpdpbusd";
+            const FEATURES: &'static [&'static str] = &[$feature];
+            const FORM: Form = Form::Blocks { wide: false, unsigned: true };
 
-    #[inline]
-    #[target_feature(enable = "avx512f,avx512vnni")]
-    unsafe fn enabled(body: impl FnOnce()) {
-        body();
-    }
-    #[inline(always)]
-    unsafe fn weights(words: Avx512) -> __m512i {
-        _mm512_castps_si512(words.0)
-    }
-    #[inline(always)]
-    unsafe fn add(sums: Avx512, weights: __m512i, token: *const u8) -> Avx512 {
-        let codes = _mm512_set1_epi32(*token.cast::<i32>());
-        Avx512(_mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sums.0), weights, codes)))
-    }
-    #[inline(always)]
-    unsafe fn add_lanes(sums: Avx512, weights: Avx512, codes: Avx512) -> Avx512 {
-        let (weights, codes) = (Self::weights(weights.flip_bytes()), _mm512_castps_si512(codes.0));
-        Avx512(_mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sums.0), weights, codes)))
-    }
+            #[inline]
+            #[target_feature(enable = $enable)]
+            unsafe fn enabled(body: impl FnOnce()) {
+                body();
+            }
+            #[inline(always)]
+            unsafe fn weights(words: $lanes) -> $lanes {
+                words
+            }
+            #[inline(always)]
+            unsafe fn add(sums: $lanes, weights: $lanes, token: *const u8) -> $lanes {
+                let codes = $lanes::splat(*token.cast());
+                $lanes($from_bits($dot($to_bits(sums.0), $to_bits(weights.0), $to_bits(codes.0))))
+            }
+            #[inline(always)]
+            unsafe fn add_lanes(sums: $lanes, weights: $lanes, codes: $lanes) -> $lanes {
+                $lanes($from_bits($dot(
+                    $to_bits(sums.0),
+                    $to_bits(weights.flip_bytes().0),
+                    $to_bits(codes.0),
+                )))
+            }
+        }
+    };
 }
+
+vnni!(
+    AvxVnni,
+    Avx2,
+    "avxvnni",
+    "avx2,fma,f16c,avxvnni",
+    _mm256_dpbusd_avx_epi32,
+    _mm256_castps_si256,
+    _mm256_castsi256_ps
+);
+vnni!(
+    Vnni,
+    Avx512,
+    "avx512vnni",
+    "avx512f,avx512vl,avx512vnni",
+    _mm512_dpbusd_epi32,
+    _mm512_castps_si512,
+    _mm512_castsi512_ps
+);
 
 struct Bf16;
 
