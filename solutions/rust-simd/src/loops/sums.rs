@@ -60,7 +60,8 @@ pub fn total<const WIDTH: usize, S: Copy + Add<Output = S>>(mut sums: [S; WIDTH]
 /// Sums blocks in `f32` and their results in `f64`, so that the error does not grow with the length.
 #[inline(always)]
 pub fn in_blocks(a: &[f32], b: &[f32], block_sum: impl Fn(&[f32], &[f32]) -> f32) -> f32 {
-    const BLOCK: usize = 1 << 16;
+    // Eight streams of it start in different cache sets, and each is long enough for the hardware to follow.
+    const BLOCK: usize = 8 * 64 * 1025;
     let mut sum = 0.0;
     for (a, b) in a.chunks(BLOCK).zip(b.chunks(BLOCK)) {
         sum += f64::from(block_sum(a, b));

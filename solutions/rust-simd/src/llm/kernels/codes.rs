@@ -15,6 +15,17 @@ pub trait Codes: Lanes {
     /// The instruction set's table.
     const KERNELS: Kernels;
 
+    /// Whether this CPU reads a panel fastest by [`Codes::prefetch_near`], line after line.
+    #[inline(always)]
+    fn prefetches_in_order() -> bool {
+        false
+    }
+    /// Prefetches into the first-level cache.
+    #[inline(always)]
+    unsafe fn prefetch_near(address: *const u8) {
+        // SAFETY: the caller vouches for the CPU.
+        unsafe { Self::prefetch(address.cast()) }
+    }
     /// Reads one bf16 for each lane.
     unsafe fn load_bf16(from: *const u8) -> Self;
     /// Reads one f16 for each lane.

@@ -62,26 +62,38 @@ struct Stream {
     at: *const u8,
     ahead: *const u8,
     pace: usize,
+    is_in_order: bool,
     wide_scales: bool,
 }
 
 impl Stream {
     #[inline(always)]
-    fn new(tile: &Tile) -> Self {
-        Self { at: tile.panel, ahead: tile.ahead, pace: tile.pace, wide_scales: tile.wide_scales }
+    fn new<L: Codes>(tile: &Tile) -> Self {
+        Self {
+            at: tile.panel,
+            ahead: tile.ahead,
+            pace: tile.pace,
+            is_in_order: L::prefetches_in_order(),
+            wide_scales: tile.wide_scales,
+        }
     }
 
     /// Steps over `bytes` for each column.
     #[inline(always)]
-    unsafe fn take<L: Lanes>(&mut self, bytes: usize) -> *const u8 {
+    unsafe fn take<L: Codes>(&mut self, bytes: usize) -> *const u8 {
         let (start, length, row) = (self.at, bytes * VECTORS * L::COUNT, WORD * VECTORS * L::COUNT);
-        // On x86, memory gives a quarter more to several pages at once than to one, so the lines of each
+        // On Ice Lake, memory gives a quarter more to several pages at once than to one, so the lines of each
         // window are asked for across its pages first.
         let across = |at: usize| at & !(WINDOW - 1) | (at & (WINDOW / 64 - row)) << 6 | at >> 3 & (PAGE - 64);
         let first = if row > 64 { self.ahead.map_addr(across) } else { self.ahead };
         for line in 0..row / 64 {
             // SAFETY: the caller vouches for the CPU.
-            unsafe { L::prefetch(first.wrapping_add(line * PAGE).cast()) };
+            unsafe {
+                match self.is_in_order {
+                    true => L::prefetch_near(start.wrapping_add(2 * PAGE + 64 * line)),
+                    false => L::prefetch(first.wrapping_add(line * PAGE).cast()),
+                }
+            }
         }
         self.ahead = self.ahead.wrapping_add(self.pace * length / 64);
         self.at = start.wrapping_add(length);
@@ -90,7 +102,7 @@ impl Stream {
 
     /// Steps over one scale for each column, which [`Stream::scale`] reads.
     #[inline(always)]
-    unsafe fn scales<L: Lanes>(&mut self) -> *const u8 {
+    unsafe fn scales<L: Codes>(&mut self) -> *const u8 {
         // SAFETY: the caller vouches for the CPU.
         unsafe { if self.wide_scales { self.take::<L>(4) } else { self.take::<L>(2) } }
     }
@@ -133,7 +145,8 @@ unsafe fn floats<D: FloatDot, const BITS: usize, const R: usize>(tile: &Tile) {
         D::enabled(
             #[inline(always)]
             || {
-                let (mut stream, mut sums) = (Stream::new(tile), [[D::Lanes::splat(0.0); VECTORS]; R]);
+                let (mut stream, mut sums) =
+                    (Stream::new::<D::Lanes>(tile), [[D::Lanes::splat(0.0); VECTORS]; R]);
                 if BITS >= 16 {
                     add_words::<D, BITS, R>(&mut sums, &mut stream, tile, 0, tile.depth);
                 }
@@ -212,7 +225,7 @@ unsafe fn widen<L: Codes, const BITS: usize>(tile: &Tile) {
         L::enabled(
             #[inline(always)]
             || {
-                let (mut stream, mut out, stride) = (Stream::new(tile), tile.out, tile.stride);
+                let (mut stream, mut out, stride) = (Stream::new::<L>(tile), tile.out, tile.stride);
                 let span = if BITS >= 16 { tile.depth } else { BLOCK };
                 for _ in 0..tile.depth / span {
                     let (mut scales, mut offsets) = ([L::splat(0.0); VECTORS], [L::splat(0.0); VECTORS]);
@@ -266,7 +279,7 @@ unsafe fn bytes<D: ByteDot, const R: usize>(tile: &Tile) {
             || {
                 let zero = D::Lanes::splat(0.0);
                 let (mut stream, mut sums) =
-                    (Stream { wide_scales: false, ..Stream::new(tile) }, [[zero; VECTORS]; R]);
+                    (Stream { wide_scales: false, ..Stream::new::<D::Lanes>(tile) }, [[zero; VECTORS]; R]);
                 let mut token = tile.tokens;
                 for _ in 0..tile.depth / BLOCK {
                     let (scales, extras) =

@@ -2,6 +2,7 @@
 #![allow(unsafe_op_in_unsafe_fn, reason = "each body is the operation that its trait's contract covers")]
 
 use std::arch::x86_64::*;
+use std::sync::LazyLock;
 
 use super::codes::{ByteDot, Codes, FloatDot, Widened};
 use super::products::{dotted, in_registers};
@@ -15,6 +16,9 @@ const WHOLE: i32 = 0x4b00_0000;
 const UPPER_HALF: i32 = !0xffff;
 const TOP_BITS: i8 = i8::MIN;
 
+/// On Zen 5, prefetching across pages costs a third of the bandwidth. The vendor's name starts with these letters.
+static IS_AMD: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() == *b"Auth");
+
 impl Codes for Avx2 {
     const REGISTERS: usize = 16;
     const KERNELS: Kernels = Kernels::portable::<Self>(
@@ -22,6 +26,14 @@ impl Codes for Avx2 {
         &[Dots::halves::<Widened<Self>>(24), Dots::bytes::<AvxVnni>(3), Dots::bytes::<Madd>(2)],
     );
 
+    #[inline(always)]
+    fn prefetches_in_order() -> bool {
+        *IS_AMD
+    }
+    #[inline(always)]
+    unsafe fn prefetch_near(address: *const u8) {
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
     #[inline(always)]
     unsafe fn load_bf16(from: *const u8) -> Self {
         Self(_mm256_castsi256_ps(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast())))).half(0)
@@ -80,6 +92,14 @@ impl Codes for Avx512 {
         ],
     );
 
+    #[inline(always)]
+    fn prefetches_in_order() -> bool {
+        Avx2::prefetches_in_order()
+    }
+    #[inline(always)]
+    unsafe fn prefetch_near(address: *const u8) {
+        Avx2::prefetch_near(address);
+    }
     #[inline(always)]
     unsafe fn load_bf16(from: *const u8) -> Self {
         Self(_mm512_castsi512_ps(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast())))).half(0)
