@@ -27,11 +27,11 @@ const DISMISSAL_ODDS: f64 = 1.0 / 15.0;
 
 /// One side of a comparison. Each trial starts it afresh.
 pub trait Contender {
-    /// Replaces its worker with a new one that is ready to be timed.
+    /// Starts a worker that is ready to be timed.
     fn start(&mut self) -> Result<(), Failure>;
     /// Times one batch.
     fn time(&mut self, calls: u64) -> Result<Duration, Failure>;
-    /// Judges the output that a trial left.
+    /// Judges the output that a trial left, and ends the worker.
     fn finish(&mut self) -> Result<(), Failure>;
 }
 
@@ -66,7 +66,6 @@ impl<'a> Verified<'a> {
 
 impl Contender for Verified<'_> {
     fn start(&mut self) -> Result<(), Failure> {
-        self.worker = Worker::new(self.launcher);
         self.checker.outputs(&mut self.worker, self.solution, self.protocol, Pass::Real).map(drop)
     }
 
@@ -75,7 +74,8 @@ impl Contender for Verified<'_> {
     }
 
     fn finish(&mut self) -> Result<(), Failure> {
-        self.checker.recheck(&mut self.worker, &self.verdict)
+        let mut worker = std::mem::replace(&mut self.worker, Worker::new(self.launcher));
+        self.checker.recheck(&mut worker, &self.verdict)
     }
 }
 
@@ -170,7 +170,8 @@ fn trial(sides: &mut [&mut dyn Contender; 2], first: usize) -> Result<(f64, f64)
     };
     let count = LEAST_ROUNDS.max((TRIAL_SECONDS / round_seconds) as usize);
     let rounds = (0..count).map(|_| round(calls)).collect::<Result<Vec<_>, Dropout>>()?;
-    order.into_iter().try_for_each(|side| sides[side].finish().map_err(blame(side)))?;
+    // A new worker inherits the pages that were freed last, and their luck. In this order the sides trade them.
+    order.into_iter().rev().try_for_each(|side| sides[side].finish().map_err(blame(side)))?;
 
     // Each batch is paired with both of its neighbours, so that a steady trend cancels too.
     let across = rounds.windows(2).map(|pair| [pair[1 - first][0], pair[first][1]]);
