@@ -21,7 +21,7 @@ use crate::output::{self, Row};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lanebench model c64_c128 --protocol steady
-  lanebench model kh5_kw5.*c32_c64 --solution rust-sve --explain
+  lanebench model 'kh5_kw5.*c32_c64' --solution rust-sve --explain
   lanebench model --cpu neoverse-v2 --against graviton4/session.json")]
 pub struct Estimate {
     /// A regular expression over workload ids
