@@ -147,7 +147,7 @@ def stored_sessions(lanebench: str, store: Path) -> None:
     summarize("one binary", [compare(lanebench, old, new) for old, new in pairs])
     doubled = [compare(lanebench, old, "twice") for old in names]
     summarize("twice the work", [(code, [row for row in found if row["flops"] >= 1e6]) for code, found in doubled])
-    judged = [run(*suite, "--bench", CONV2D, "--baseline", old, "--load-baseline", new, CRITERION_HOME=str(home)) for old, new in pairs]
+    judged = [run(*suite, CONV2D, "--baseline", old, "--load-baseline", new, CRITERION_HOME=str(home)) for old, new in pairs]
     assert all(done.stdout.count("change:") == 39 for done in judged), judged[0].stderr
     alarms = [done.stdout.count("Performance has regressed") for done in judged]
     print(f"Criterion: {sum(map(bool, alarms))} of {len(pairs)} report a regression, {sum(alarms)} rows in all")
