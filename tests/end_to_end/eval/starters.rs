@@ -53,7 +53,7 @@ fn the_baseline_is_the_library_wherever_there_is_one() {
     {
         let file = format!("{definition}.cpp");
         folder.run(&["new", "--candidate", &file, definition]).expect(0, &[]);
-        let rows = assert_passes(folder.run(&["eval", &file, "--max-flops", "1e4", "--json"]));
+        let rows = assert_passes(folder.run(&["eval", &file, "--max-flops", "1e5", "--json"]));
         assert_eq!(rows[0]["baseline"]["solution"], baseline);
     }
 }
