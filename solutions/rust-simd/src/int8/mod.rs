@@ -1,7 +1,7 @@
 //! int8 convolution and matrix multiplication, with a scale for each output channel.
 //!
-//! Three drivers share the [`kernels`]: [`conv`] for any convolution, [`depthwise`] for the common
-//! depthwise filters, and [`gemm`]. Each writes floats to a [`Sink`], which limits or rounds them.
+//! Three drivers share the [`kernels`]: `conv` for any convolution, `depthwise` for the common
+//! depthwise filters, and `gemm`. Each writes floats to a `Sink`, which limits or rounds them.
 
 mod conv;
 mod depthwise;
