@@ -115,3 +115,31 @@ fn long_dot_products_agree_with_the_reference() {
         assert!(targets().iter().all(|target| check(target, &problem, 0)));
     }
 }
+
+/// Equal terms are the worst case, since each addition to a large sum rounds the same way.
+#[test]
+fn long_sums_keep_their_precision() {
+    const LENGTH: usize = (1 << 20) + 500;
+    let sizes = [
+        ("loop_001", format!(r#""N": {LENGTH}"#)),
+        ("loop_105", format!(r#""N": {LENGTH}"#)),
+        ("loop_216", format!(r#""m": 1, "n": {LENGTH}"#)),
+    ];
+    let (cases, targets) = (shipped(), targets());
+    for (name, axes) in sizes {
+        let case = cases.iter().find(|case| case.definition.name == name).unwrap();
+        let workload = format!(r#"{{"axes": {{{axes}}}}}"#);
+        let problem = Problem::new(&Case::parse(&CaseText { workload, ..case.text() }).unwrap()).unwrap();
+        let Op::Loop(op) = &problem.op else { unreachable!() };
+        let mut inputs = Tensors::zeros(&problem.case.inputs);
+        inputs.get_mut(op.b).fill(1.0f32);
+        inputs.get_mut(op.a).fill(0.1f32);
+        let expected = f64::from(0.1f32) * LENGTH as f64;
+        for target in &targets {
+            let mut outputs = Tensors::zeros(&problem.case.outputs);
+            loops::bind(target, op).unwrap().run(&inputs.as_inputs(), &mut outputs.as_outputs()).unwrap();
+            let error = (outputs.0[0].to_f64()[0] / expected - 1.0).abs();
+            assert!(error < 1e-5, "{} is off by {error:e} on {name}", target.name);
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use lanebench_ops::{Kernel, Loop};
 
 use super::routine;
-use super::sums::total;
+use super::sums::{TERMS, total};
 use crate::gemm::{Columns, Product};
 use crate::isa::Target;
 use crate::kernels::offset;
@@ -17,19 +17,38 @@ const ROWS: usize = 4;
 pub fn product_f32(target: &Target, op: &Loop, [m, k]: [usize; 2], is_swapped: bool) -> Box<dyn Kernel> {
     // A panel of this many rows of the right operand stays in the first-level cache.
     const DEPTH: usize = 128;
+    const { assert!(TERMS.is_multiple_of(DEPTH)) };
     let n = op.outputs / m;
     let product = Product::new(target, (0..m).map(|row| [row * k, row * n]), [[0, 0]], [1, n]);
     let columns = Columns::new(target, n);
+    let mut totals = vec![0.0; if k > TERMS { m * n } else { 0 }];
     routine(op, "matrix tiles", move |a: &[f32], b: &[f32], c: &mut [f32]| {
         let (left, right) = if is_swapped { (b, a) } else { (a, b) };
         assert!(left.len() == m * k && right.len() == k * n && c.len() == m * n);
-        for first in (0..k).step_by(DEPTH) {
-            let (left, right) = (left[first..].as_ptr(), right[first * n..].as_ptr());
-            let operands = Operands::new(left, right, c.as_mut_ptr(), DEPTH.min(k - first));
+        let mut first = 0;
+        while first < k {
+            let depth = DEPTH.min(k - first);
+            let operands =
+                Operands::new(left[first..].as_ptr(), right[first * n..].as_ptr(), c.as_mut_ptr(), depth);
             // SAFETY: the product's rows, columns and run lie within the three matrices.
-            unsafe { product.run(&columns, &Operands { resume: first > 0, ..operands }) };
+            unsafe { product.run(&columns, &Operands { resume: first % TERMS > 0, ..operands }) };
+            first += depth;
+            if k > TERMS && (first % TERMS == 0 || first == k) {
+                carry(c, &mut totals, first == k);
+            }
         }
     })
+}
+
+/// Adds a block's sums to the totals. After the last block, the totals move to `sums` and are zero again.
+#[inline(never)]
+fn carry(sums: &mut [f32], totals: &mut [f64], is_last: bool) {
+    for (sum, total) in sums.iter_mut().zip(totals) {
+        *total += f64::from(*sum);
+        if is_last {
+            *sum = std::mem::take(total) as f32;
+        }
+    }
 }
 
 /// Interleaving planes is transposing. It goes in bands of columns, so that output lines fill while cached.

@@ -7,7 +7,7 @@ use lanebench_ops::LoopKind::*;
 use lanebench_ops::{Kernel, Loop};
 
 use super::elementwise::zip;
-use super::sums::{fold, fold_streams, in_blocks, wrapping};
+use super::sums::{STREAMED_BLOCK, fold_floats, fold_streams, in_blocks, wrapping};
 use super::{complex, correlation, elementwise, matrix, routine, sums};
 use crate::isa::Target;
 use crate::kernels::lanes::Lanes;
@@ -31,7 +31,8 @@ pub unsafe fn portable<L: Lanes>(target: &Target, op: &Loop) -> Option<Box<dyn K
     let streams = |bytes: usize| cfg!(target_arch = "x86_64") && 2 * bytes * rows > 8 * target.core().l2;
     Some(match op.kind {
         Dot(F32) if streams(4) => kernel!("eight streams", |a: f32, b: f32, c| {
-            c[0] = in_blocks(a, b, #[inline(always)] |a, b| fold_streams::<64, _>(a, b, |sum, x, y| x.mul_add(*y, sum)))
+            let step = |sum, x: &f32, y: &f32| x.mul_add(*y, sum);
+            c[0] = in_blocks(STREAMED_BLOCK, a, b, #[inline(always)] |a, b| fold_streams::<64, _>(a, b, step)) as f32
         }),
         Dot(F64) if streams(8) => kernel!("eight streams", |a: f64, b: f64, c| {
             c[0] = fold_streams::<32, _>(a, b, |sum, x, y| x.mul_add(*y, sum))
@@ -43,19 +44,19 @@ pub unsafe fn portable<L: Lanes>(target: &Target, op: &Loop) -> Option<Box<dyn K
             c[0] = fold_streams::<32, _>(a, b, |sum, x, y| sum + x * y)
         }),
         Dot(F32) => kernel!("independent sums", |a: f32, b: f32, c| {
-            c[0] = in_blocks(a, b, #[inline(always)] |a, b| fold::<64, _, _, _>(a, b, |sum, x, y| x.mul_add(*y, sum)))
+            c[0] = fold_floats::<64, _, _, f32>(a, b, |sum, x, y| x.mul_add(*y, sum)) as f32
         }),
         Dot(F64) => kernel!("independent sums", |a: f64, b: f64, c| {
-            c[0] = fold::<32, _, _, _>(a, b, |sum, x, y| x.mul_add(*y, sum))
+            c[0] = fold_floats::<32, _, _, f64>(a, b, |sum, x, y| x.mul_add(*y, sum))
         }),
         Sum(F32) => kernel!("independent sums", |a: f32, _: u8, c| {
-            c[0] = in_blocks(a, a, #[inline(always)] |a, _| fold::<64, _, _, f32>(a, a, |sum, x, _| sum + x))
+            c[0] = fold_floats::<64, _, _, f32>(a, a, |sum, x, _| sum + x) as f32
         }),
         Sum(_) => kernel!("independent sums", |a: f64, _: u8, c| {
-            c[0] = fold::<32, _, _, f64>(a, a, |sum, x, _| sum + x)
+            c[0] = fold_floats::<32, _, _, f64>(a, a, |sum, x, _| sum + x)
         }),
         StridedDot => kernel!("independent sums", |a: f64, b: f64, c| {
-            c[0] = fold::<8, _, _, _>(b.as_chunks::<5>().0, a, |sum, five, x| (-x).mul_add(five[4], sum))
+            c[0] = fold_floats::<8, _, _, f64>(b.as_chunks::<5>().0, a, |sum, five, x| (-x).mul_add(five[4], sum))
         }),
         Dot(U32) => kernel!("lane sums", |a: u32, b: u32, c| c[0] = wrapping(a, b, u32::wrapping_mul)),
         Dot(U64) => kernel!("lane sums", |a: u64, b: u64, c| {
@@ -180,16 +181,27 @@ mod arm {
         use byte_products::sve::tile;
         use {complex::sve as pairs, elementwise::sve as each, sums::sve as sum};
         let (&Loop { cols: side, distance, .. }, has_sve2) = (op, has("sve2"));
+        // A sum has four vectors of accumulators.
+        let block_f32 = 4 * target.lanes() * sums::TERMS;
+        let block_f64 = block_f32 / 2;
         Some(match op.kind {
-            Dot(F32) => kernel!(op, "independent sums", |a, b, c| c[0] = in_blocks(a, b, |a, b| sum::dot_f32(a, b))),
-            Dot(F64) => kernel!(op, "independent sums", |a, b, c| c[0] = sum::dot_f64(a, b)),
+            Dot(F32) => kernel!(op, "independent sums", |a, b, c| {
+                c[0] = in_blocks(block_f32, a, b, |a, b| sum::dot_f32(a, b)) as f32
+            }),
+            Dot(F64) => kernel!(op, "independent sums", |a, b, c| {
+                c[0] = in_blocks(block_f64, a, b, |a, b| sum::dot_f64(a, b))
+            }),
             Dot(U32) => kernel!(op, "independent sums", |a, b, c| c[0] = sum::dot_u32(a, b)),
             Dot(_) => kernel!(op, "independent sums", |a, b, c| c[0] = sum::dot_u64(a, b)),
-            Sum(F32) => kernel!(op, "independent sums", |a, c| c[0] = in_blocks(a, a, |a, _| sum::sum_f32(a))),
-            Sum(_) => kernel!(op, "independent sums", |a, c| c[0] = sum::sum_f64(a)),
+            Sum(F32) => kernel!(op, "independent sums", |a, c| {
+                c[0] = in_blocks(block_f32, a, a, |a, _| sum::sum_f32(a)) as f32
+            }),
+            Sum(_) => kernel!(op, "independent sums", |a, c| c[0] = in_blocks(block_f64, a, a, |a, _| sum::sum_f64(a))),
             Signs => kernel!(op, "count of negatives", |a, c| c[0] = sums::signs(a, |a| sum::negatives(a))),
             AbsoluteDifferences => kernel!(op, "byte dot products", |a, b, c| c[0] = sum::absolute_differences(a, b)),
-            StridedDot => kernel!(op, "gathers", |a, b, c| c[0] = sum::strided_dot(a, b)),
+            StridedDot => kernel!(op, "gathers", |a, b, c| {
+                c[0] = in_blocks(block_f64, <[f64]>::as_chunks(b).0, a, |b, a| sum::strided_dot(a, b))
+            }),
             EvenDot => kernel!(op, "products rounded apart", |a, b, c| c[0] = sum::even_dot(a, b)),
             DotUntil => kernel!(op, "break predicates", |a, b, c| c[0] = sum::dot_until(a, b)),
             Autocorrelation if op.rows <= LONGEST => {

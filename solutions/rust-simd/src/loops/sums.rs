@@ -4,9 +4,13 @@ use std::ops::Add;
 
 use lanebench_ops::Loop;
 
+/// The most terms that one accumulator of floats takes before it starts again from zero. Each addition rounds
+/// in proportion to the sum so far, so the error of an accumulator grows with the number of its terms.
+pub const TERMS: usize = 512;
+
 /// Folds pairs of elements into `WIDTH` accumulators. The compiler may not reorder a sum of floats itself.
 #[inline(always)]
-pub fn fold<const WIDTH: usize, A, B, S: Copy + Default + Add<Output = S>>(
+fn fold<const WIDTH: usize, A, B, S: Copy + Default + Add<Output = S>>(
     a: &[A],
     b: &[B],
     step: impl Fn(S, &A, &B) -> S,
@@ -33,17 +37,30 @@ pub fn fold_streams<const WIDTH: usize, T: Copy + Default + Add<Output = T>>(
 ) -> T {
     const STREAMS: usize = 8;
     let (a_blocks, b_blocks) = (a.as_chunks::<WIDTH>().0, b[..a.len()].as_chunks::<WIDTH>().0);
-    let (length, mut sums) = (a_blocks.len() / STREAMS, [T::default(); WIDTH]);
-    for first in 0..length {
-        for stream in 0..STREAMS {
-            let (a, b) = (&a_blocks[first + stream * length], &b_blocks[first + stream * length]);
-            for lane in 0..WIDTH {
-                sums[lane] = step(sums[lane], &a[lane], &b[lane]);
+    let length = a_blocks.len() / STREAMS;
+    let mut totals = [T::default(); WIDTH];
+    for start in (0..length).step_by(TERMS / STREAMS) {
+        let mut sums = [T::default(); WIDTH];
+        for first in start..length.min(start + TERMS / STREAMS) {
+            for stream in 0..STREAMS {
+                let (a, b) = (&a_blocks[first + stream * length], &b_blocks[first + stream * length]);
+                for lane in 0..WIDTH {
+                    sums[lane] = step(sums[lane], &a[lane], &b[lane]);
+                }
             }
         }
+        add_lanes(&mut totals, sums);
     }
     let done = STREAMS * length * WIDTH;
-    a[done..].iter().zip(&b[done..]).fold(total(sums), |sum, (x, y)| step(sum, x, y))
+    total(totals) + a[done..].iter().zip(&b[done..]).fold(T::default(), |sum, (x, y)| step(sum, x, y))
+}
+
+/// Out of line for the same reason as [`total`].
+#[inline(never)]
+fn add_lanes<const WIDTH: usize, S: Copy + Add<Output = S>>(totals: &mut [S; WIDTH], sums: [S; WIDTH]) {
+    for lane in 0..WIDTH {
+        totals[lane] = totals[lane] + sums[lane];
+    }
 }
 
 /// The sum of a power of two of lanes, by halves. Out of line, it leaves the loop before it in whole vectors.
@@ -57,16 +74,42 @@ pub fn total<const WIDTH: usize, S: Copy + Add<Output = S>>(mut sums: [S; WIDTH]
     sums[0]
 }
 
-/// Sums blocks in `f32` and their results in `f64`, so that the error does not grow with the length.
+/// The block of [`in_blocks`] for [`fold_streams`]. Its eight streams start in different cache sets, and each
+/// is long enough for the hardware to follow.
+pub const STREAMED_BLOCK: usize = 8 * 64 * 1025;
+
+/// Sums each `block` of elements apart, and the results in `f64`, so that a long sum is as precise as a short one.
 #[inline(always)]
-pub fn in_blocks(a: &[f32], b: &[f32], block_sum: impl Fn(&[f32], &[f32]) -> f32) -> f32 {
-    // Eight streams of it start in different cache sets, and each is long enough for the hardware to follow.
-    const BLOCK: usize = 8 * 64 * 1025;
-    let mut sum = 0.0;
-    for (a, b) in a.chunks(BLOCK).zip(b.chunks(BLOCK)) {
-        sum += f64::from(block_sum(a, b));
+pub fn in_blocks<A, B, S: Into<f64>>(
+    block: usize,
+    a: &[A],
+    b: &[B],
+    block_sum: impl Fn(&[A], &[B]) -> S,
+) -> f64 {
+    if a.len() <= block {
+        return block_sum(a, b).into();
     }
-    sum as f32
+    let mut sum = 0.0;
+    for (a, b) in a.chunks(block).zip(b.chunks(block)) {
+        sum += block_sum(a, b).into();
+    }
+    sum
+}
+
+/// [`fold`] for floats: no accumulator takes more than [`TERMS`] terms.
+#[inline(always)]
+pub fn fold_floats<const WIDTH: usize, A, B, S: Copy + Default + Add<Output = S> + Into<f64>>(
+    a: &[A],
+    b: &[B],
+    step: impl Fn(S, &A, &B) -> S + Copy,
+) -> f64 {
+    in_blocks(
+        WIDTH * TERMS,
+        a,
+        b,
+        #[inline(always)]
+        |a, b| fold::<WIDTH, A, B, S>(a, b, step),
+    )
 }
 
 /// The wrapping sum of `term` over pairs of elements.
@@ -260,9 +303,9 @@ pub mod sve {
     }
 
     #[target_feature(enable = "sve")]
-    pub fn strided_dot(a: &[f64], b: &[f64]) -> f64 {
-        let count = b.len() / 5;
-        // SAFETY: lane `t` reads `a[t]` and `b[5t + 4]`, and only for `t < count`.
+    pub fn strided_dot(a: &[f64], b: &[[f64; 5]]) -> f64 {
+        let count = b.len();
+        // SAFETY: lane `t` reads `a[t]` and `b[t][4]`, and only for `t < count`.
         f64::from_bits(unsafe {
             sweep!(
                 count, "d", [a: a[..count].as_ptr() => "lsl #3"],
@@ -274,7 +317,7 @@ pub mod sve {
                     "fmls z2\\v\\().d, p0/m, z0.d, z1.d",
                 ],
                 after [total!("fadd", "faddv d0", "d")],
-                with [b = inout(reg) b.as_ptr().wrapping_add(4) => _, stride = out(reg) _],
+                with [b = inout(reg) b.as_ptr().cast::<f64>().wrapping_add(4) => _, stride = out(reg) _],
             )
         })
     }
