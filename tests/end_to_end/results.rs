@@ -87,3 +87,20 @@ fn the_report_traces_the_stored_sessions() {
     let page = folder.read("lanebench-report.html");
     assert!(page.contains("1. older") && page.contains("2. then") && !page.contains("4.000 ms"));
 }
+
+#[test]
+fn a_damaged_newest_session_is_named_and_can_be_rebuilt() {
+    let folder = with_sessions(&[("z-older", "g3", 4), ("newest", "g3", 2)]);
+    folder.write(".lanebench/sessions/newest/session.json", "");
+    for command in ["show", "compare", "export"] {
+        let error = folder.fails(2, command);
+        assert!(error.contains("newest/session.json") && error.contains("lanebench collect"), "{error}");
+    }
+    std::fs::remove_file(folder.path(".lanebench/sessions/newest/session.json")).unwrap();
+    folder.write(".lanebench/sessions/a-torn/journal.jsonl", "");
+    assert!(folder.fails(2, "collect").contains("a-torn/journal.jsonl"));
+    assert!(folder.ok("show newest").contains(", completed, "));
+
+    folder.write(".lanebench/sessions/newest/SHA256SUMS", "");
+    assert!(folder.fails(2, "show newest").contains("no checksum"));
+}

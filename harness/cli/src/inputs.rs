@@ -122,12 +122,10 @@ impl Inputs {
             "{} is one of the inputs; write to another file",
             path.display()
         );
-        let in_session = |folder: &Path| folder.join("journal.jsonl").exists();
-        let is_stored =
-            std::path::absolute(path)?.ancestors().any(in_session) || path.is_file() && is_session(path)?;
+        files::check_destination(path)?;
         ensure!(
-            !is_stored,
-            "{} belongs to a session, and sessions never change; write elsewhere",
+            !(path.is_file() && is_versioned(path)?),
+            "{} is a saved comparison or another tool's session; write elsewhere",
             path.display()
         );
         files::write_atomically(path, contents)?;
@@ -138,11 +136,11 @@ impl Inputs {
 
 /// Whether `name` is a saved table, and not a session's id, folder or file.
 pub fn is_table(name: &Path) -> Result<bool> {
-    Ok(name.is_file() && !is_session(name)?)
+    Ok(name.is_file() && !is_versioned(name)?)
 }
 
 /// Tables have no version, and a session's is near its start.
-fn is_session(path: &Path) -> Result<bool> {
+fn is_versioned(path: &Path) -> Result<bool> {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(1 << 16).read_to_end(&mut start));
     read.map_err(lanebench_session::Error::at(path))?;

@@ -145,7 +145,8 @@ pub(crate) fn write_manifests(
     whole: bool,
 ) -> Result<()> {
     let write = |name, manifest: &Journal| {
-        files::write_atomically(&manifest_path(home, name), |file| Ok(serde_json::to_writer(file, manifest)?))
+        // A manifest holds a pending session, which the usual function would refuse to replace.
+        files::write_in_session(&manifest_path(home, name), |file| Ok(serde_json::to_writer(file, manifest)?))
     };
     let mut manifest = journal.clone();
     manifest.entries.retain(|entry| entry.row.is_some());

@@ -4,8 +4,6 @@ mod clock;
 pub mod compare;
 pub mod config;
 pub mod criterion;
-mod error;
-pub mod files;
 pub mod plot;
 pub mod record;
 pub mod report;
@@ -16,7 +14,7 @@ pub mod summary;
 pub mod table;
 
 pub use clock::{Clock, ScriptedClock, SystemClock};
-pub use error::{Error, Result};
+pub use lanebench_files::{self as files, Error, Result};
 pub use store::Store;
 
 /// Runs two jobs at once.

@@ -4,7 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use crate::record::{self, JOURNAL, Journal, SESSION};
+use crate::files::{JOURNAL, SESSION};
+use crate::record::{self, Journal};
 use crate::schema::{BenchmarkSession, SessionStatus, Timestamp};
 use crate::{Clock, Error, Result, criterion, in_parallel};
 
@@ -47,18 +48,12 @@ impl Store {
         Ok(ids)
     }
 
-    /// When the session `id` began. Both of its files say so in their first bytes, and no more is read.
+    /// When the session `id` began. If both of its files are damaged, its folder's date stands in, so
+    /// that a damaged newest session is still the newest and no older one passes for it.
     pub fn created_at(&self, id: &str) -> Option<Timestamp> {
-        let file =
-            [SESSION, JOURNAL].iter().find_map(|name| File::open(self.directory(id).join(name)).ok())?;
-        let mut start = Vec::new();
-        file.take(512).read_to_end(&mut start).ok()?;
-        String::from_utf8_lossy(&start)
-            .split('"')
-            .skip_while(|&text| text != "created_at")
-            .nth(2)?
-            .parse()
-            .ok()
+        let directory = self.directory(id);
+        let stated = [SESSION, JOURNAL].iter().find_map(|name| stated_start(&directory.join(name)));
+        stated.or_else(|| directory.metadata().ok()?.modified().ok()?.try_into().ok())
     }
 
     /// Loads a session by its id, directory or file, and verifies its checksum.
@@ -96,7 +91,15 @@ impl Store {
             || record::verify(&path, text.as_bytes()),
             || parse(text.trim_start_matches('\u{feff}'), &path),
         );
-        session.and_then(|session| verified.map(|()| session))
+        let verified = verified.map_err(|error| match error {
+            Error::Invalid { path: damaged, problem } if path.with_file_name(JOURNAL).is_file() => {
+                let remedy =
+                    format!("to rebuild it from its journal, remove {SESSION} and run `lanebench collect`");
+                Error::invalid(damaged, format!("{problem}; {remedy}"))
+            }
+            other => other,
+        });
+        verified.and(session)
     }
 
     /// The newest session, as [`Store::load_results`] gives it.
@@ -146,4 +149,11 @@ impl Store {
             Err(TryLockError::Error(cause)) => Err(Error::Storage { path, cause }),
         }
     }
+}
+
+/// The `created_at` of a session or journal. It is in the first bytes, and no more is read.
+fn stated_start(path: &Path) -> Option<Timestamp> {
+    let mut start = Vec::new();
+    File::open(path).ok()?.take(512).read_to_end(&mut start).ok()?;
+    String::from_utf8_lossy(&start).split('"').skip_while(|&text| text != "created_at").nth(2)?.parse().ok()
 }

@@ -53,17 +53,26 @@ impl Collect {
             return conclude(context, &session, &store);
         }
         let mut all_completed = true;
+        let mut errors = Vec::new();
+        // One damaged journal must not keep the other sessions unfinished.
         for id in stored {
-            let status = if store.is_finalized(&id) {
-                eprintln!("session {id} is finalized already; nothing was written");
-                store.load_results(&id)?.status
-            } else {
-                let session = store.collect(&id, &SystemClock)?;
-                conclude(context, &session, &store)?;
-                session.status
-            };
-            all_completed &= status == SessionStatus::Completed;
+            match finalize(context, &store, &id) {
+                Ok(status) => all_completed &= status == SessionStatus::Completed,
+                Err(error) => errors.push(format!("{error:#}")),
+            }
         }
+        anyhow::ensure!(errors.is_empty(), "{}", errors.join("\n"));
         Ok(output::exit_code(all_completed))
     }
+}
+
+fn finalize(context: &Context, store: &Store, id: &str) -> anyhow::Result<SessionStatus> {
+    if store.is_finalized(id) {
+        let status = store.load_results(id)?.status;
+        eprintln!("session {id} is finalized already; nothing was written");
+        return Ok(status);
+    }
+    let session = store.collect(id, &SystemClock)?;
+    conclude(context, &session, store)?;
+    Ok(session.status)
 }

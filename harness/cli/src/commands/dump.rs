@@ -1,12 +1,12 @@
 //! `lanebench dump`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Error};
+use anyhow::Error;
 use lanebench_ops::{Pass, Protocol, TensorSpec, Tensors};
 use lanebench_run::{Status, Worker};
+use lanebench_session::files;
 
 use crate::context::{self, Context};
 use crate::output;
@@ -42,8 +42,14 @@ impl Dump {
             };
             let checker = context.checker(&configuration, &problem);
             let folder = self.out.join(file_name(&case.definition.name)).join(file_name(&case.uuid));
-            let inputs =
-                checker.inputs(pass).map_err(|failure| Error::msg(failure.message)).context(case.id())?;
+            let inputs = match checker.inputs(pass) {
+                Ok(inputs) => inputs,
+                Err(failure) => {
+                    eprintln!("{}: {}: {}", case.id(), Status::of(&failure), failure.message);
+                    failed += usize::from(Status::of(&failure) != Status::Unsupported);
+                    continue;
+                }
+            };
             save(&folder, &case.inputs, &inputs)?;
             for name in solutions.iter().map(|solution| solution.info().name) {
                 match checker.outputs(
@@ -70,9 +76,7 @@ fn save(folder: &Path, specs: &[TensorSpec], tensors: &Tensors) -> anyhow::Resul
     specs.iter().zip(&tensors.0).try_for_each(|(spec, tensor)| {
         let (path, bytes) =
             (folder.join(file_name(&spec.name) + ".npy"), crate::npy::encode(tensor, &spec.shape)?);
-        fs::create_dir_all(folder)
-            .and_then(|()| fs::write(&path, bytes))
-            .with_context(|| path.display().to_string())
+        Ok(files::write_atomically(&path, |file| file.write_all(&bytes))?)
     })
 }
 

@@ -7,15 +7,11 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::journal::{JOURNAL, Journal};
-use crate::files::{TEMPORARY_PREFIX, hexadecimal, sha256, write_atomically};
+use super::journal::Journal;
+use crate::files::{CHECKSUMS, JOURNAL, SESSION, TEMPORARY_PREFIX, hexadecimal, sha256, write_in_session};
 use crate::schema::*;
 use crate::{Clock, Error, Result, in_parallel};
 
-/// The file whose appearance finalizes a session.
-pub const SESSION: &str = "session.json";
-/// The checksums of all the other files, as `sha256sum` writes them.
-const CHECKSUMS: &str = "SHA256SUMS";
 const ARTIFACTS: &str = "artifacts";
 /// How `session.json` goes on after its results. Its only line break inside is here, so that a reader can stop at it.
 pub const RAW_PART: &str = "\n,\"profiles\":";
@@ -56,10 +52,10 @@ pub fn finalize(directory: &Path, journal: Journal, clock: &dyn Clock) -> Result
     let staged = directory.join(format!("{TEMPORARY_PREFIX}{SESSION}"));
     let (sum, written) = in_parallel(
         || hexadecimal(&parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize()),
-        || write_atomically(&staged, |file| parts.iter().try_for_each(|part| file.write_all(part))),
+        || write_in_session(&staged, |file| parts.iter().try_for_each(|part| file.write_all(part))),
     );
     written?;
-    write_atomically(&directory.join(CHECKSUMS), |file| writeln!(file, "{sums}{sum}  {SESSION}"))?;
+    write_in_session(&directory.join(CHECKSUMS), |file| writeln!(file, "{sums}{sum}  {SESSION}"))?;
     fs::rename(&staged, &path).map_err(Error::at(&path))?;
     Ok(session)
 }
@@ -101,12 +97,12 @@ fn write_report(
     let artifact_id = format!("results.{extension}");
     let path = format!("{ARTIFACTS}/{artifact_id}");
     let bytes = crate::report::artifact(format, session).map_err(Error::at(path.as_ref()))?;
-    write_atomically(&directory.join(&path), |file| file.write_all(&bytes))?;
+    write_in_session(&directory.join(&path), |file| file.write_all(&bytes))?;
     let (kind, format) = ("report".into(), format.to_string());
     Ok(Artifact { artifact_id, kind, format, path, sha256: sha256(&bytes), created_at: clock.now() })
 }
 
-/// Checks `bytes`, read from `path`, against the checksums beside that file, if they list it.
+/// Checks `bytes`, read from `path`, against the checksums beside that file. A copy may have none.
 pub fn verify(path: &Path, bytes: &[u8]) -> Result<()> {
     let sums_path = path.with_file_name(CHECKSUMS);
     let sums = match fs::read_to_string(&sums_path) {
@@ -118,6 +114,10 @@ pub fn verify(path: &Path, bytes: &[u8]) -> Result<()> {
         Some((sum, _)) if sum != sha256(bytes) => Err(Error::invalid(
             path,
             format!("it has changed since it was written: its checksum is not the one in {CHECKSUMS}"),
+        )),
+        None if path.ends_with(SESSION) && path.with_file_name(JOURNAL).exists() => Err(Error::invalid(
+            &sums_path,
+            format!("it has no checksum for {SESSION}, so one of them was changed"),
         )),
         _ => Ok(()),
     }

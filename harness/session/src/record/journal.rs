@@ -9,9 +9,6 @@ use super::event::{Batch, Benchmark, Ending, Event, Row};
 use crate::schema::{BenchmarkSession, Phase, SCHEMA_VERSION};
 use crate::{Error, Result};
 
-/// The journal's name within a session's directory.
-pub const JOURNAL: &str = "journal.jsonl";
-
 /// Everything that a run has recorded so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Journal {

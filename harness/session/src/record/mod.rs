@@ -26,7 +26,7 @@ mod profiles;
 mod recorder;
 
 pub use event::{Batch, Benchmark, Ending, Row};
-pub(crate) use finalize::{NO_RAW_PART, RAW_PART, SESSION, finalize, verify};
-pub(crate) use journal::{Entry, JOURNAL, Journal};
+pub(crate) use finalize::{NO_RAW_PART, RAW_PART, finalize, verify};
+pub(crate) use journal::{Entry, Journal};
 pub use metrics::{GAUGE, METRIC_NAMES, STREAMING_READ};
 pub use recorder::Recorder;

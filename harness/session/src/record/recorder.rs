@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::event::{Batch, Benchmark, Ending, Event, Row};
 use super::finalize::finalize;
-use super::journal::{JOURNAL, Journal};
+use super::journal::Journal;
+use crate::files::JOURNAL;
 use crate::schema::*;
 use crate::{Clock, Error, Result, Store, criterion, files};
 
@@ -55,7 +56,7 @@ impl Store {
         let directory = self.directory(id);
         let path = directory.join(JOURNAL);
         let plan = Event::Plan { session: Box::new(session), benchmarks: planned };
-        files::write_atomically(&path, |file| file.write_all(&line(&plan)?))?;
+        files::write_in_session(&path, |file| file.write_all(&line(&plan)?))?;
         let file = fs::OpenOptions::new().append(true).open(&path).map_err(Error::at(&path))?;
         let mut journal = Journal::default();
         journal.apply(plan);

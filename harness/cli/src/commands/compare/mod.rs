@@ -90,8 +90,11 @@ fn parse_key(key: &str) -> Result<String, String> {
 
 impl Compare {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        if let Some(path) = self.output.as_ref().filter(|path| path.exists()) {
-            RunHistory::read(path).context("--output replaces only an earlier comparison")?;
+        if let Some(path) = &self.output {
+            if path.metadata().is_ok_and(|old| old.is_file() && old.len() > 0) {
+                RunHistory::read(path).context("--output replaces only an earlier comparison")?;
+            }
+            files::check_destination(path)?;
         }
         let history = match self.merge.split_first() {
             Some((first, others)) => {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// The result of an operation on sessions.
+/// The result of an operation on files or settings.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// An error that ends a command. Failures of one benchmark are results, not errors.
