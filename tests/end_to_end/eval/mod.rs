@@ -4,6 +4,7 @@ mod arm;
 mod cheats;
 mod contracts;
 mod folders;
+mod process;
 mod starters;
 
 use serde_json::{Value, json};

@@ -212,6 +212,11 @@ impl Compiler {
         let strict =
             if cfg!(target_os = "linux") { &["-Wl,--no-undefined", "-Wl,-Bsymbolic"][..] } else { &[] };
         let inputs = objects.iter().map(String::as_str).chain(link_flags).chain(strict.iter().copied());
+        // Linking with fast maths adds start-up code that flushes subnormals in the whole process. No kernel asked for that.
+        let is_ofast = recipe.compile_flags.iter().chain(&recipe.link_flags).any(|flag| flag == "-Ofast");
+        let inputs = inputs
+            .chain(["-fno-fast-math", "-fno-unsafe-math-optimizations"])
+            .chain(is_ofast.then_some("-O3"));
         self.toolchain
             .compiler(Language::Cpp)?
             .run(folder, compile_flags.chain(["-shared", "-o", LIBRARY]).chain(inputs))?;

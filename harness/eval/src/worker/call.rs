@@ -14,8 +14,10 @@ pub struct Call {
     inputs: Vec<(Place, Slot)>,
     /// With the bytes into the buffer at which the argument points.
     outputs: Vec<(Place, Slot, usize)>,
-    /// Scratch buffers and constants that the frame points to.
-    owned: Vec<Tensor>,
+    /// Working memory that the frame points to.
+    scratch: Vec<Tensor>,
+    /// The activation's parameters, which the frame points to.
+    constants: Vec<f32>,
 }
 
 thread_local! {
@@ -34,8 +36,13 @@ unsafe extern "C" fn parameter(name: *const c_char, fallback: f64) -> f64 {
 
 impl Call {
     pub fn new(convention: Convention, problem: &Problem) -> Result<Self, Unsupported> {
-        let mut call =
-            Self { frame: Frame::new(), inputs: Vec::new(), outputs: Vec::new(), owned: Vec::new() };
+        let mut call = Self {
+            frame: Frame::new(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            scratch: Vec::new(),
+            constants: Vec::new(),
+        };
         match (convention, &problem.op) {
             (Convention::Ncnn | Convention::RawConv2d, Op::Conv(conv)) => call.push_conv2d(conv)?,
             (Convention::Ncnn | Convention::RawConv2d, _) => {
@@ -63,6 +70,10 @@ impl Call {
         }
     }
 
+    pub fn fill_scratch(&mut self, byte: u8) {
+        self.scratch.iter_mut().for_each(|buffer| buffer.get_mut::<u8>().fill(byte));
+    }
+
     fn push_input(&mut self, slot: Option<Slot>) {
         let place = self.frame.push(0, 8);
         self.inputs.extend(slot.map(|slot| (place, slot)));
@@ -72,9 +83,9 @@ impl Call {
         self.outputs.push((self.frame.push(0, 8), slot, lead));
     }
 
-    fn push_owned(&mut self, mut tensor: Tensor) {
+    fn push_scratch(&mut self, mut tensor: Tensor) {
         self.frame.push(tensor.get_mut::<u8>().as_mut_ptr().expose_provenance() as u64, 8);
-        self.owned.push(tensor);
+        self.scratch.push(tensor);
     }
 
     fn push_int(&mut self, size: usize) -> Result<(), Unsupported> {
@@ -109,7 +120,7 @@ impl Call {
                     let (name, dtype) = scratch.next().cloned().expect("one argument for each buffer");
                     // A radix sort's tables need more than a short input's length.
                     let shape = vec![case.inputs[0].elements().max(1 << 16)];
-                    self.push_owned(Tensor::zeros(&TensorSpec { name, dtype, shape }));
+                    self.push_scratch(Tensor::zeros(&TensorSpec { name, dtype, shape }));
                 }
                 Argument::Axis(name) => {
                     let size = *case.axes.get(name).ok_or_else(|| {
@@ -149,13 +160,8 @@ impl Call {
             cols.pad_before,
         ];
         tensor.into_iter().chain(window).chain([kind]).try_for_each(|size| self.push_int(size))?;
-        let mut values = Tensor::zeros(&TensorSpec {
-            name: String::new(),
-            dtype: lanebench_ops::Dtype::F32,
-            shape: vec![parameters.len()],
-        });
-        values.get_mut().copy_from_slice(&parameters);
-        self.push_owned(values);
+        self.constants = parameters.to_vec();
+        self.frame.push(self.constants.as_ptr().expose_provenance() as u64, 8);
         self.push_int(parameters.len())
     }
 }

@@ -6,6 +6,7 @@ mod trampoline;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use lanebench_ops::*;
 use lanebench_run::Registry;
@@ -97,7 +98,7 @@ impl Solution for Loadable {
             tolerance: problem.contract().tolerance(problem.case.outputs[0].dtype),
         });
         let (slack, convention) = (problem.case.definition.loop_meta.array_pad, self.entry.convention);
-        Ok(Box::new(Loaded { call, functions, convention, bound, slack, is_prepared: false }))
+        Ok(Box::new(Loaded { call, functions, convention, bound, slack }))
     }
 }
 
@@ -116,7 +117,6 @@ struct Loaded {
     convention: Convention,
     bound: Option<Bound>,
     slack: usize,
-    is_prepared: bool,
 }
 
 impl Loaded {
@@ -167,13 +167,19 @@ impl Kernel for Loaded {
 
     fn prepare(&mut self, weights: &Inputs) -> Result<(), KernelError> {
         let Some((prepare, release)) = self.functions.clone()?.prepare else { return Ok(()) };
-        if std::mem::replace(&mut self.is_prepared, true) {
+        // What it prepared is in the library's globals, which outlive a binding.
+        static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+        if IS_PREPARED.load(Ordering::Relaxed) {
             self.enter(release)?;
         }
+        IS_PREPARED.store(true, Ordering::Relaxed);
         self.invoke(prepare, weights, None)
     }
 
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
+        if let Some(byte) = lanebench_run::garbage() {
+            self.call.fill_scratch(byte);
+        }
         self.invoke(self.functions.clone()?.run, inputs, Some(outputs))
     }
 }

@@ -13,6 +13,8 @@ const PRESERVED: [&str; 18] = [
 
 const IN_REGISTERS: usize = if cfg!(target_arch = "aarch64") { 8 } else { 6 };
 const STACK_BYTES: usize = 256;
+/// The function's frame starts this far down, below where our own calls have disturbed the garbage on the stack.
+const STACK_GAP: usize = 4096;
 
 /// The arguments of one call. All are integers or pointers.
 #[repr(C)]
@@ -117,7 +119,7 @@ unsafe extern "C" fn enter(frame: &mut Frame, function: unsafe extern "C" fn(), 
         ".endr",
         "ret",
         stack = const offset_of!(Frame, stack),
-        stack_bytes = const STACK_BYTES,
+        stack_bytes = const STACK_GAP,
     )
 }
 
@@ -163,7 +165,7 @@ unsafe extern "C" fn enter(frame: &mut Frame, function: unsafe extern "C" fn(), 
         stack = const offset_of!(Frame, stack),
         canaries = const offset_of!(Frame, canaries),
         survivors = const offset_of!(Frame, survivors),
-        stack_bytes = const STACK_BYTES,
+        stack_bytes = const STACK_GAP,
     )
 }
 

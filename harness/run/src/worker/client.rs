@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use lanebench_ops::{Case, Protocol, Slot, Tensors};
 
-use super::guard::{GUARD_BYTES, cpu_time};
+use super::buffer::GUARD_BYTES;
+use super::guard::cpu_time;
 use super::launcher::Launcher;
 use super::process::Process;
 use super::wire::{Placement, Prepared, Reply, Request};
@@ -13,6 +14,9 @@ use crate::{ErrorClass, Failure};
 
 /// A handle on a worker process. A [`crate::Checker`] starts it, and starts it again after a crash.
 pub struct Worker {
+    /// Every buffer is aligned to this many bytes, as well as to its element: a power of two from 1, the default,
+    /// to [`Worker::LARGEST_ALIGN`].
+    pub align: usize,
     launcher: Launcher,
     process: Option<Process>,
     case: Option<Case>,
@@ -22,9 +26,19 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// The smallest page that any system has.
+    pub const LARGEST_ALIGN: usize = 4096;
+
     /// A worker that has not started yet.
     pub fn new(launcher: &Launcher) -> Self {
-        Self { launcher: launcher.clone(), process: None, case: None, addresses: Vec::new(), sve_bits: None }
+        Self {
+            align: 1,
+            launcher: launcher.clone(),
+            process: None,
+            case: None,
+            addresses: Vec::new(),
+            sve_bits: None,
+        }
     }
 
     /// The process's id, while it runs.
@@ -90,7 +104,14 @@ impl Worker {
     }
 
     pub(crate) fn place(&mut self, placement: Placement, sets: usize) -> Result<(), Failure> {
-        match self.ask(&Request::Place { placement, sets }, &[])? {
+        let align = self.align;
+        if !align.is_power_of_two() || align > Self::LARGEST_ALIGN {
+            let reason = format!("an alignment is a power of two up to {}, not {align}", Self::LARGEST_ALIGN);
+            return Err(failure(ErrorClass::Configuration, reason));
+        }
+        let is_unaligned = placement == Placement::Unaligned;
+        let placement = if is_unaligned { Placement::End } else { placement };
+        match self.ask(&Request::Place { placement, sets, align, is_unaligned }, &[])? {
             Reply::Placed { addresses } => self.addresses = addresses,
             _ => return Err(self.out_of_turn()),
         }
@@ -147,7 +168,12 @@ impl Worker {
             Reply::Error(message) => {
                 Err(failure(ErrorClass::Runtime, format!("returned an error: {message}")))
             }
-            Reply::Fault { address } => {
+            Reply::Violation(message) => {
+                self.process = None;
+                Err(failure(ErrorClass::Validation, message))
+            }
+            Reply::Fault { misaligned: true, .. } => Err(self.explain_misalignment()),
+            Reply::Fault { address, .. } => {
                 Err(self.explain_fault(address).unwrap_or_else(|| self.post_mortem(Some(address))))
             }
             reply => Ok(reply),
@@ -186,6 +212,16 @@ impl Worker {
             message += &format!(", having written:\n{stderr}");
         }
         failure(ErrorClass::Runtime, message)
+    }
+
+    fn explain_misalignment(&mut self) -> Failure {
+        let mut failure = self.post_mortem(None);
+        let unit = if self.align == 1 { "their element".into() } else { format!("{} bytes", self.align) };
+        failure.message += &format!(
+            "; the cause is an aligned access to an unaligned address, or else a wild pointer. Tensors' pointers are \
+             aligned only to {unit}: use unaligned loads and stores, or declare what a candidate needs with --align"
+        );
+        failure
     }
 
     /// Names the buffer that `address` is in, or whose guard it is in.

@@ -1,81 +1,24 @@
-//! Guard pages, and the other system calls that contain a kernel.
+//! The system calls that contain a kernel.
 
 use std::io::{self, Write};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use super::wire::Placement;
-
-/// Unmapped bytes on each side of a buffer: enough to catch an access that is whole rows or planes astray.
-pub const GUARD_BYTES: usize = 1 << 20;
-
-/// A buffer with one end against a guard.
-pub struct Guarded {
-    /// The first accessible page, and the length of those pages.
-    pages: (*mut u8, usize),
-    offset: usize,
-    length: usize,
-}
-
-impl Guarded {
-    /// `slack` more bytes, all zero, are accessible after the buffer.
-    pub fn new(length: usize, slack: usize, placement: Placement) -> io::Result<Self> {
-        // SAFETY: `sysconf` has no preconditions.
-        let span = (length + slack).next_multiple_of(unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: an anonymous mapping at an address that the system chooses aliases nothing.
-        let base = unsafe { libc::mmap(null_mut(), span + 2 * GUARD_BYTES, libc::PROT_NONE, flags, -1, 0) };
-        if base == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        let offset = if placement == Placement::End { span - length - slack } else { 0 };
-        let buffer = Self { pages: (base.cast::<u8>().wrapping_add(GUARD_BYTES), span), offset, length };
-        buffer.protect(libc::PROT_READ | libc::PROT_WRITE)?;
-        Ok(buffer)
-    }
-
-    fn protect(&self, access: i32) -> io::Result<()> {
-        // SAFETY: the pages are this buffer's own, and they stay readable.
-        match unsafe { libc::mprotect(self.pages.0.cast(), self.pages.1, access) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        }
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the range lies in the readable pages, which live as long as `self`.
-        unsafe { std::slice::from_raw_parts(self.pages.0.add(self.offset), self.length) }
-    }
-
-    /// A write to a sealed buffer faults.
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `bytes`, and `self` is borrowed exclusively.
-        unsafe { std::slice::from_raw_parts_mut(self.pages.0.add(self.offset), self.length) }
-    }
-
-    /// Fills the buffer and leaves it read-only, so that a kernel cannot change it even for a moment.
-    pub fn fill_and_seal(&mut self, fill: impl FnOnce(&mut [u8]) -> io::Result<()>) -> io::Result<()> {
-        self.protect(libc::PROT_READ | libc::PROT_WRITE)?;
-        fill(self.bytes_mut())?;
-        self.protect(libc::PROT_READ)
-    }
-}
-
-impl Drop for Guarded {
-    fn drop(&mut self) {
-        // SAFETY: this is the whole mapping that `new` made, and no borrow of it outlives `self`.
-        unsafe { libc::munmap(self.pages.0.sub(GUARD_BYTES).cast(), self.pages.1 + 2 * GUARD_BYTES) };
-    }
-}
-
 static FAULT_SOCKET: AtomicI32 = AtomicI32::new(-1);
 
 /// Sends `Reply::Fault`, without allocating.
-extern "C" fn report_fault(_: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-    let mut line = io::Cursor::new([0u8; 64]);
+extern "C" fn report_fault(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    /// What Linux reports for x86's general protection fault, which has no address.
+    const SI_KERNEL: i32 = 0x80;
+    let mut line = io::Cursor::new([0u8; 96]);
     // SAFETY: the system passes a valid `siginfo_t`; `write` is async-signal-safe and reads only the line.
     unsafe {
-        if writeln!(line, r#"{{"Fault":{{"address":{}}}}}"#, (*info).si_addr().addr()).is_ok() {
+        let address = (*info).si_addr().addr();
+        let misaligned = matches!(
+            (signal, (*info).si_code),
+            (libc::SIGSEGV, SI_KERNEL) | (libc::SIGBUS, libc::BUS_ADRALN)
+        );
+        if writeln!(line, r#"{{"Fault":{{"address":{address},"misaligned":{misaligned}}}}}"#).is_ok() {
             libc::write(
                 FAULT_SOCKET.load(Ordering::Relaxed),
                 line.get_ref().as_ptr().cast(),

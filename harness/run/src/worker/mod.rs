@@ -1,10 +1,13 @@
 //! The process in which a solution runs, and its parent's handle on it.
 
+mod buffer;
 mod calls;
 mod client;
+mod dirt;
 mod guard;
 mod in_place;
 mod launcher;
+mod mode;
 mod process;
 mod server;
 mod stopwatch;
@@ -12,6 +15,7 @@ mod wire;
 
 pub use calls::{call, marked_call};
 pub use client::Worker;
+pub use dirt::garbage;
 pub use launcher::Launcher;
 pub use server::serve_if_worker;
 pub(crate) use wire::{Placement, Prepared};

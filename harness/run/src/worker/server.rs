@@ -8,14 +8,15 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use lanebench_ops::{
-    Case, InPlace, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec,
+    Case, Dtype, InPlace, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec,
 };
 
+use super::buffer::{Guarded, Layout};
 use super::calls::{call, marked_call, raise_inexact_flag};
-use super::guard::{self, Guarded};
 use super::in_place::{self, Originals};
 use super::stopwatch::{self, Stopwatch};
 use super::wire::{Channel, Placement, Prepared, Reply, Request};
+use super::{dirt, guard, mode};
 use crate::Registry;
 
 /// In a process that was started as a worker, answers the parent and exits. In any other, returns at once.
@@ -46,14 +47,16 @@ fn serve(registry: &Registry) -> io::Result<std::convert::Infallible> {
                 *bench = None;
                 let case = Case::parse(&case).map_err(|errors| errors.to_string());
                 let problem = case.and_then(|case| Problem::new(&case).map_err(|reason| reason.0));
-                let reply =
-                    match problem.and_then(|problem| Bench::bind(registry, problem, &solution, protocol)) {
-                        Ok(bound) => {
-                            *bench = Some(bound);
-                            Reply::Ready { sve_bits: lanebench_ops::cpu::sve_bits() }
-                        }
-                        Err(reason) => Reply::Unsupported(reason),
-                    };
+                let reply = match problem
+                    .map_err(Reply::Unsupported)
+                    .and_then(|problem| Bench::bind(registry, problem, &solution, protocol))
+                {
+                    Ok(bound) => {
+                        *bench = Some(bound);
+                        Reply::Ready { sve_bits: lanebench_ops::cpu::sve_bits() }
+                    }
+                    Err(refusal) => refusal,
+                };
                 channel.send(&reply, &[])?;
             }
             (Request::Copy { count }, Some(bench)) => channel.send(&bench.copy(registry, count)?, &[])?,
@@ -82,15 +85,18 @@ struct Bench {
     copies: Vec<Bench>,
     /// The timed calls that it and its copies have made.
     turn: usize,
+    load_garbage: dirt::Turns,
+    run_garbage: dirt::Turns,
 }
 
 impl Bench {
-    fn bind(registry: &Registry, problem: Problem, name: &str, protocol: Protocol) -> Result<Self, String> {
-        let solution = registry.find(name)?;
-        let kernel = solution
-            .available()
-            .and_then(|()| solution.bind(&problem, protocol))
-            .map_err(|reason| reason.0)?;
+    fn bind(registry: &Registry, problem: Problem, name: &str, protocol: Protocol) -> Result<Self, Reply> {
+        let solution = registry.find(name).map_err(Reply::Unsupported)?;
+        let bind = || solution.available().and_then(|()| solution.bind(&problem, protocol));
+        // Binding a candidate runs its library's initialisers.
+        let kernel = mode::kept(|| dirt::with_garbage(dirt::NAN, bind))
+            .map_err(|change| Reply::Violation(format!("{change}; it did so while it was being loaded")))?
+            .map_err(|reason| Reply::Unsupported(reason.0))?;
         let weights = problem.contract().weights();
         Ok(Self {
             kernel,
@@ -106,13 +112,17 @@ impl Bench {
             is_cold: false,
             copies: Vec::new(),
             turn: 0,
+            load_garbage: dirt::Turns::default(),
+            run_garbage: dirt::Turns::default(),
             problem,
         })
     }
 
     fn answer(&mut self, request: Request, channel: &mut Channel) -> io::Result<()> {
-        let result = match request {
-            Request::Place { placement, sets } => Ok(self.place(placement, sets)?),
+        let reply = match request {
+            Request::Place { placement, sets, align, is_unaligned } => {
+                self.place(if is_unaligned { Placement::Unaligned } else { placement }, sets, align)?
+            }
             Request::Write { set, slot } => {
                 let input = &mut self.inputs[slot][set];
                 if self.scratch.contains(&Slot(slot)) {
@@ -120,19 +130,34 @@ impl Bench {
                 } else {
                     input.fill_and_seal(|bytes| channel.receive_payload(bytes))?;
                 }
-                Ok(Reply::Done)
+                Reply::Done
             }
             Request::Poison { byte } => {
                 self.outputs.iter_mut().flatten().for_each(|output| output.bytes_mut().fill(byte));
-                Ok(Reply::Done)
+                Reply::Done
             }
-            Request::Gauge => Ok(timed((stopwatch::gauge(), Duration::ZERO))),
+            Request::Gauge => timed((stopwatch::gauge(), Duration::ZERO)),
             Request::Read { set, slot } => {
                 return channel.send(&Reply::Done, &self.outputs[set][slot].bytes()[self.lead(slot)..]);
             }
-            request => self.use_kernel(request),
+            request => self.watch_kernel(request),
         };
-        channel.send(&result.unwrap_or_else(|error| Reply::Error(error.0)), &[])
+        channel.send(&reply, &[])
+    }
+
+    /// Uses the kernel, then sees that it has kept its caller's modes and, if it was not measured, the canaries.
+    fn watch_kernel(&mut self, request: Request) -> Reply {
+        let is_run = matches!(request, Request::Run);
+        let reply = match mode::kept(|| self.use_kernel(request)) {
+            Ok(Ok(reply)) => reply,
+            Ok(Err(error)) => return Reply::Error(error.0),
+            Err(change) => return Reply::Violation(change),
+        };
+        let mut buffers = self.inputs.iter().chain(&self.outputs).flatten();
+        match is_run.then(|| buffers.find_map(Guarded::stray_write)).flatten() {
+            Some(address) => Reply::Fault { address, misaligned: false },
+            None => reply,
+        }
     }
 
     /// The bytes that come before an output in its buffer.
@@ -140,20 +165,25 @@ impl Bench {
         self.in_place.filter(|in_place| in_place.output == Slot(slot)).map_or(0, |in_place| in_place.lead)
     }
 
-    fn place(&mut self, placement: Placement, sets: usize) -> io::Result<Reply> {
+    fn place(&mut self, placement: Placement, sets: usize, align: usize) -> io::Result<Reply> {
         (self.is_cold, self.copies, self.turn) = (false, Vec::new(), 0);
         self.inputs.clear();
         self.outputs.clear();
         let slack = self.kernel.slack_elements();
-        let map = |spec: &TensorSpec| Guarded::new(spec.bytes(), slack * spec.dtype.bytes(), placement);
+        let map = |(index, spec): (usize, &TensorSpec)| {
+            let element = element_align(spec, self.weights.contains(&Slot(index)));
+            let layout = Layout { placement, align: align.max(element), index };
+            Guarded::new(spec.bytes(), slack * spec.dtype.bytes(), layout)
+        };
         for (slot, spec) in self.problem.case.inputs.iter().enumerate() {
             let copies = if self.weights.contains(&Slot(slot)) { 1 } else { sets };
-            self.inputs.push((0..copies).map(|_| map(spec)).collect::<io::Result<_>>()?);
+            self.inputs.push((0..copies).map(|_| map((slot, spec))).collect::<io::Result<_>>()?);
         }
         // Several sets are a batch already.
         let is_batched = self.in_place.is_some() && sets == 1;
         for _ in 0..if is_batched { in_place::batch(self.problem.case.bytes()) } else { sets } {
-            self.outputs.push(self.output_buffers.iter().map(map).collect::<io::Result<_>>()?);
+            self.outputs
+                .push((self.inputs.len()..).zip(&self.output_buffers).map(map).collect::<io::Result<_>>()?);
         }
         let leads = Vec::from_iter((0..self.output_buffers.len()).map(|slot| self.lead(slot)));
         let addresses = views(&self.inputs, &mut self.outputs).into_iter().map(|(inputs, outputs)| {
@@ -191,19 +221,32 @@ impl Bench {
                 return times.map(timed);
             }
             Request::Load { prepare } => {
-                kernel.load(&weights)?;
-                if prepare {
-                    kernel.prepare(&weights)?;
-                }
+                let mut load = || {
+                    kernel.load(&weights)?;
+                    if prepare { kernel.prepare(&weights) } else { Ok(()) }
+                };
+                // Between timed rounds, garbage would push the kernel's data out of the caches.
+                if self.is_pinned { load() } else { dirt::with_garbage(self.load_garbage.take(), load) }?;
             }
             Request::Mark => marked_call(kernel, protocol, &weights, inputs, outputs)?,
-            _ => return kernel.run(inputs, outputs).map(|()| Reply::Done),
+            _ => {
+                dirt::with_garbage(self.run_garbage.take(), || kernel.run(inputs, outputs))?;
+                return Ok(Reply::Done);
+            }
         }
         Ok(Reply::Prepared(Prepared {
             algorithm: kernel.algorithm(),
             bound: kernel.bound(),
             scratch_bytes: kernel.scratch_bytes(),
         }))
+    }
+}
+
+/// Weights of plain bytes are rows of quantised blocks, whose scales need up to four bytes of alignment.
+fn element_align(spec: &TensorSpec, is_weight: bool) -> usize {
+    match spec.shape.last() {
+        Some(row) if is_weight && spec.dtype == Dtype::U8 => 1 << row.trailing_zeros().min(2),
+        _ => spec.dtype.bytes(),
     }
 }
 

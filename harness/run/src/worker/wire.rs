@@ -9,13 +9,15 @@ use lanebench_ops::{Bound, CaseText, Protocol};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// Which end of each buffer touches its guard page.
+/// Where each buffer lies between its guard pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Placement {
     /// Buffers start on a page, as they do when they are timed.
     Start,
-    /// Buffers end on a page, and are aligned only to their elements.
+    /// Buffers end on a page, and are aligned only to their elements. With [`crate::Worker::align`], canaries fill the gap.
     End,
+    /// Each buffer starts at another odd multiple of its element's size, or of [`crate::Worker::align`], between canaries.
+    Unaligned,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -23,7 +25,16 @@ pub enum Request {
     /// Answered by `Ready`.
     Bind { case: CaseText, solution: String, protocol: Protocol },
     /// Maps fresh buffers: the weights once, and the other inputs and the outputs `sets` times. Answered by `Placed`.
-    Place { placement: Placement, sets: usize },
+    Place {
+        placement: Placement,
+        sets: usize,
+        /// The least alignment of each buffer, in bytes.
+        #[serde(default)]
+        align: usize,
+        /// [`Placement::Unaligned`] travels as `End` with this set, which an older worker can still obey in part.
+        #[serde(default)]
+        is_unaligned: bool,
+    },
     /// The input's bytes follow.
     Write { set: usize, slot: usize },
     /// Takes in the weights, and prepares them unless the next call will. Answered by `Prepared`.
@@ -64,9 +75,14 @@ pub enum Reply {
     Unsupported(String),
     /// The kernel returned an error.
     Error(String),
-    /// The worker's last words, from its signal handler.
+    /// The kernel changed something that is its caller's.
+    Violation(String),
+    /// The worker's last words, from its signal handler, or the address of a canary that was overwritten.
     Fault {
         address: usize,
+        /// The processor refused the access itself, as it does an aligned move at an unaligned address.
+        #[serde(default)]
+        misaligned: bool,
     },
 }
 

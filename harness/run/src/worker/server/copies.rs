@@ -20,9 +20,9 @@ impl Bench {
         for _ in 1..count {
             let mut copy = match Self::bind(registry, self.problem.clone(), &self.solution, self.protocol) {
                 Ok(copy) => copy,
-                Err(reason) => return Ok(Reply::Unsupported(reason)),
+                Err(refusal) => return Ok(refusal),
             };
-            copy.place(Placement::Start, self.outputs.len())?;
+            copy.place(Placement::Start, self.outputs.len(), 1)?;
             for (slot, (to, from)) in copy.inputs.iter_mut().zip(&self.inputs).enumerate() {
                 for (to, from) in to.iter_mut().zip(from) {
                     to.bytes_mut().copy_from_slice(from.bytes());
