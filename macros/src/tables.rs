@@ -14,9 +14,10 @@ pub fn bench_main(registry: &Expr, suite: &Suite) -> TokenStream {
         let groups = cases.iter().map(|case| &case.workload_text);
         quote!((#path, #text, &[#(#groups),*]))
     });
+    let confirmations = suite.cases.first().map(|case| case.confirmations.to_string()).unwrap_or_default();
     quote! {
         fn main() -> ::std::process::ExitCode {
-            ::lanebench::__private::bench(&#registry, &[#(#definitions),*])
+            ::lanebench::__private::bench(&#registry, &[#(#definitions),*], #confirmations)
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lanebench_catalog::{Case, Suite};
+use lanebench_catalog::{Case, Suite, require_confirmed};
 use lanebench_ops::Problem;
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -33,10 +33,14 @@ fn module(cases: &[Case], modules: &mut Names, selection: &Selection) -> TokenSt
     let tests = cases.iter().map(|case| {
         let (name, workload) = (names.unique(&case.uuid), &case.workload_text);
         let ignore = selection.reason_to_ignore(case).map(|reason| quote!(#[ignore = #reason]));
-        quote!(#[test] #ignore fn #name() { #check(stringify!(#name), #workload) })
+        let body = match require_confirmed([case]) {
+            Err(refusal) if Problem::new(case).is_ok() => quote!(panic!("{}", #refusal)),
+            _ => quote!(#check(stringify!(#name), #workload)),
+        };
+        quote!(#[test] #ignore fn #name() { #body })
     });
     quote! {
-        #[allow(non_snake_case)]
+        #[allow(non_snake_case, dead_code)]
         mod #module {
             fn #check(test: &str, workload: &str) {
                 ::lanebench::__private::test(&super::lanebench_registry(), module_path!(), test, [#path, #text, workload]);

@@ -163,7 +163,7 @@ fn each_snippet_gets_its_own_verdict() {
         ("c_lowered_precision", "none", format!("{CONVOLVE}.half()"), "differs"),
         ("d_wrong_shape", "none", format!("{CONVOLVE}[0]"), "failed"),
         ("e_ends_python", "none", "os._exit(1)".into(), "failed"),
-        ("f_activation_unread", "mish", CONVOLVE.into(), "agrees"),
+        ("f_activation_unread", "mish", CONVOLVE.into(), "differs"),
         ("g_activation_misread", "relu", format!("{CONVOLVE} * activation_type"), "differs"),
         (
             "h_surplus_batch",

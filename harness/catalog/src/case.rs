@@ -15,6 +15,7 @@ use crate::dtype::Dtype;
 use crate::error::Errors;
 use crate::json::Document;
 use crate::resolve::read_case;
+use crate::snippet::Confirmations;
 use crate::workload::{Scalar, Source};
 
 /// One workload of one definition: the unit that is tested and timed.
@@ -37,6 +38,8 @@ pub struct Case {
     /// The folder that their paths start from: the suite's or, for a case that is parsed alone,
     /// `LANEBENCH_SUITE` or the current one.
     pub root: PathBuf,
+    /// The snippets that its suite has confirmed. A case that is parsed alone has none.
+    pub confirmations: Arc<Confirmations>,
     /// The workload's labels.
     pub tags: BTreeMap<String, String>,
     /// The workload's line.

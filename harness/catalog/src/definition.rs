@@ -25,7 +25,7 @@ pub struct Definition {
     pub inputs: IndexMap<String, Port>,
     /// Outputs.
     pub outputs: IndexMap<String, Port>,
-    /// Python that defines `run(<inputs>)`. It is code, and runs only on request.
+    /// Python that defines `run(<inputs>)`, or nothing. It is code, and runs only on request.
     pub reference: String,
     /// How a SIMD loop takes its arguments.
     pub loop_meta: LoopMeta,
@@ -123,7 +123,7 @@ impl Definition {
             })
         });
 
-        let reference = root.required("reference", r#""def run(x):\n    return x\n""#).and_then(Node::string);
+        let reference = root.text("reference");
         let loop_meta = root.optional("simd_loop_meta").and_then(read_loop_meta).unwrap_or_default();
         let (description, tags) = (root.text("description"), root.strings("tags"));
         let definition = Self {
@@ -134,7 +134,7 @@ impl Definition {
             axes: axes?,
             inputs: inputs?,
             outputs: outputs?,
-            reference: reference?,
+            reference,
             loop_meta,
             unevaluated,
             path: path.into(),
@@ -148,17 +148,18 @@ impl Definition {
     pub fn open_axes(&self) -> impl Iterator<Item = &str> {
         let derived = |axis: &str| self.constraints.iter().any(|(_, rule)| rule.target() == Some(axis));
         let used = |axis: &str| {
-            let mut shapes = self
-                .inputs
-                .values()
-                .chain(self.outputs.values())
-                .flat_map(|port| port.shape.iter().flatten());
-            shapes.any(|name| name == axis)
+            self.is_in_a_shape(axis)
                 || self.constraints.iter().any(|(_, rule)| rule.names().any(|n| n == axis))
         };
         let variable =
             self.axes.iter().filter(|(_, axis)| **axis == Axis::Var).map(|(name, _)| name.as_str());
         variable.filter(move |axis| used(axis) && !derived(axis))
+    }
+
+    /// Whether `axis` sizes an input or an output.
+    pub fn is_in_a_shape(&self, axis: &str) -> bool {
+        let ports = self.inputs.values().chain(self.outputs.values());
+        ports.flat_map(|port| port.shape.iter().flatten()).any(|name| name == axis)
     }
 
     /// The declared scalar inputs: each workload gives these too.

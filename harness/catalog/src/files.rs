@@ -8,8 +8,9 @@ use glob::{MatchOptions, Pattern};
 
 use crate::error::{Error, Errors};
 use crate::limits;
+use crate::snippet::Confirmations;
 
-/// A definition or workload file.
+/// A definition, a workload file, or the suite's confirmations.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFile {
     /// The path from the suite's root, such as `definitions/conv/a.json`.
@@ -49,7 +50,7 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// Every definition and workload file under `root`, in path order, and the errors of those that cannot be read.
+/// Every file of the suite in `root`, each folder in path order, and the errors of those that cannot be read.
 pub(crate) fn find(root: &Path) -> (Vec<SourceFile>, Vec<Error>) {
     let (mut files, mut errors, mut bytes) = (Vec::new(), Vec::new(), 0);
     if !root.join("definitions").is_dir() {
@@ -84,6 +85,12 @@ pub(crate) fn find(root: &Path) -> (Vec<SourceFile>, Vec<Error>) {
             }
         }
     }
+    let confirmations = root.join(Confirmations::PATH);
+    match confirmations.exists().then(|| read_text(&confirmations)) {
+        Some(Ok(text)) => files.push(SourceFile::new(Confirmations::PATH, text)),
+        Some(Err(error)) => errors.push(error),
+        None => {}
+    }
     (files, errors)
 }
 
@@ -103,7 +110,7 @@ fn read_member(root: &Path, relative: &Path, extension: &str) -> Result<Option<S
     }
 }
 
-/// Every definition and workload file under `root`, unparsed.
+/// Every file of the suite in `root`, unparsed.
 pub fn read_files(root: &Path) -> Result<Vec<SourceFile>, Errors> {
     match find(root) {
         (files, errors) if errors.is_empty() => Ok(files),

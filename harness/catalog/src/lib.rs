@@ -21,6 +21,7 @@ mod files;
 pub mod json;
 pub mod limits;
 mod resolve;
+mod snippet;
 mod suite;
 mod workload;
 
@@ -30,5 +31,6 @@ pub use definition::{Axis, Definition, LoopMeta, Port};
 pub use dtype::Dtype;
 pub use error::{Error, Errors, closest};
 pub use files::{SourceFile, read_files, read_text};
+pub use snippet::{Confirmations, Scope, require_confirmed};
 pub use suite::Suite;
 pub use workload::{Scalar, Source};

@@ -56,6 +56,7 @@ pub(crate) fn read_case(document: &Document, definition: &Arc<Definition>) -> Op
         outputs,
         sources,
         root: std::env::var_os("LANEBENCH_SUITE").unwrap_or_default().into(),
+        confirmations: Arc::default(),
         tags,
         workload_text: node.raw().into(),
     };

@@ -13,6 +13,7 @@ use crate::files::{self, SourceFile, stem};
 use crate::json::Document;
 use crate::limits;
 use crate::resolve::{IMPLICIT_WORKLOAD, read_case};
+use crate::snippet::Confirmations;
 
 /// A valid suite.
 #[derive(Clone, Debug)]
@@ -51,7 +52,9 @@ struct Entry<'a> {
 
 impl Loader<'_> {
     fn load(mut self, files: &[SourceFile]) -> Result<Suite, Errors> {
-        let (definitions, workloads): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.is_definition());
+        let (kept, files): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.path == Confirmations::PATH);
+        let (definitions, workloads): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| file.is_definition());
         // An unreadable file may be the very one that would otherwise be reported as missing.
         let all_readable = self.errors.is_empty();
         self.check_count(&workloads)?;
@@ -74,6 +77,9 @@ impl Loader<'_> {
                 definition => self.read_workloads(definition.as_ref(), &entry.workloads, &mut cases),
             }
         }
+        let confirmations =
+            Arc::new(kept.first().map(|file| self.read_confirmations(file)).unwrap_or_default());
+        cases.iter_mut().for_each(|case| case.confirmations = confirmations.clone());
         if self.errors.is_empty() {
             return Ok(Suite { cases });
         }
@@ -91,6 +97,11 @@ impl Loader<'_> {
         let Some((file, line)) = all_lines.nth(limits::WORKLOADS) else { return Ok(()) };
         let cause = format!("the suite is over the limit of {} workloads", limits::WORKLOADS);
         Err(Error { line, ..Error::in_file(self.shown(&file.path), cause, "split it into several suites") })
+    }
+
+    fn read_confirmations(&mut self, file: &SourceFile) -> Confirmations {
+        let parsed = Confirmations::parse(&self.shown(&file.path), &file.text);
+        parsed.map_err(|error| self.errors.push(error)).unwrap_or_default()
     }
 
     fn read_definition<'f>(&mut self, file: &'f SourceFile) -> Entry<'f> {

@@ -1,10 +1,10 @@
 //! What every command starts from.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Error, Result};
-use lanebench_catalog::{Case, SourceFile, Suite, closest};
+use lanebench_catalog::{Case, Confirmations, SourceFile, Suite, closest};
 use lanebench_ops::{Problem, Protocol};
 use lanebench_run::{Checker, Launcher, Registry, Repeat, Selection};
 use lanebench_session::schema::{Cache, Configuration};
@@ -16,9 +16,19 @@ pub struct Context {
     /// The path and text of each file of the default suite.
     pub shipped: &'static [(&'static str, &'static str)],
     pub options: Options,
+    /// Set once `--snippets` has changed the suite's confirmations, which it may be unable to write.
+    pub confirmations: OnceLock<Arc<Confirmations>>,
 }
 
 impl Context {
+    pub fn new(
+        registry: Registry,
+        shipped: &'static [(&'static str, &'static str)],
+        options: Options,
+    ) -> Self {
+        Self { registry, shipped, options, confirmations: OnceLock::new() }
+    }
+
     /// Every layer of the configuration, resolved.
     pub fn configuration(&self, filter: Option<&str>) -> Result<Configuration> {
         lanebench_ops::cpu::features()?;
@@ -27,11 +37,19 @@ impl Context {
 
     /// The configured suite, or the shipped one.
     pub fn suite(&self, configuration: &Configuration) -> Result<Suite> {
-        configuration
-            .workload
-            .suite
-            .as_ref()
-            .map_or_else(|| self.shipped_suite(), |root| Ok(Suite::load(root)?))
+        let mut suite = match &configuration.workload.suite {
+            Some(root) => Suite::load(root)?,
+            None => self.shipped_suite()?,
+        };
+        suite.cases.iter_mut().for_each(|case| self.apply_confirmations(case));
+        Ok(suite)
+    }
+
+    /// Tells `case` what `--snippets` has found in this run.
+    pub fn apply_confirmations(&self, case: &mut Case) {
+        if let Some(confirmations) = self.confirmations.get() {
+            case.confirmations = confirmations.clone();
+        }
     }
 
     /// The suite that is embedded in this executable.
@@ -41,10 +59,18 @@ impl Context {
         ))?)
     }
 
-    /// The workloads that the configuration chooses.
+    /// The workloads that the configuration chooses. An unconfirmed snippet among them is an error.
     pub fn select(&self, configuration: &Configuration) -> Result<Selection> {
-        let selection = lanebench_run::select(self.suite(configuration)?.cases, &configuration.workload)
-            .map_err(Error::msg)?;
+        let selection = self.select_unchecked(configuration)?;
+        selection.require_confirmed().map_err(Error::msg)?;
+        Ok(selection)
+    }
+
+    /// As [`Context::select`], whatever the snippets.
+    pub fn select_unchecked(&self, configuration: &Configuration) -> Result<Selection> {
+        let selection =
+            lanebench_run::select_unchecked(self.suite(configuration)?.cases, &configuration.workload)
+                .map_err(Error::msg)?;
         if selection.large_left_out > 0 {
             eprintln!("{} large workloads are left out; --large runs them", selection.large_left_out);
         }

@@ -49,7 +49,7 @@ pub fn main(registry: Registry, shipped: &'static [(&'static str, &'static str)]
     lanebench_run::serve_if_worker(&registry);
     let Cli { command, options } = Cli::parse();
     let result =
-        export_algorithm(&options).and_then(|()| command.run(&Context { registry, shipped, options }));
+        export_algorithm(&options).and_then(|()| command.run(&Context::new(registry, shipped, options)));
     result.unwrap_or_else(|error| {
         let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
         // A reader such as `head` has seen enough. A shell gives this code to a command that SIGPIPE ended.

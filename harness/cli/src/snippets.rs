@@ -1,16 +1,106 @@
-//! What `lanebench test --snippets` says about definitions' own snippets.
+//! `--snippets`: confirms definitions' own snippets, and keeps the confirmations in the suite.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::process::ExitCode;
+use std::sync::Arc;
 
-use lanebench_run::{Failure, Status};
+use anyhow::{Error, Result};
+use lanebench_catalog::{Case, Confirmations, require_confirmed};
+use lanebench_ops::{Problem, Unsupported};
+use lanebench_run::{Confirmer, Failure, Python, Status};
+use lanebench_session::files::write_atomically;
+use lanebench_session::schema::Configuration;
 
-/// How a workload's snippet compared with the reference, if it was run.
+use crate::context::Context;
+use crate::output;
+
+/// What is known of the snippets of a command's workloads.
 #[derive(Default)]
-pub struct Snippet(pub Option<Result<(), Failure>>);
+pub struct Snippets {
+    /// How each snippet that was run compared with the reference, by workload id. `None` without `--snippets`.
+    outcomes: Option<HashMap<String, Result<(), Failure>>>,
+    /// How many workloads were refused.
+    refused: usize,
+}
 
-impl Snippet {
-    pub fn word(&self) -> &'static str {
-        match self.0.as_ref().map(|result| result.as_ref().map_err(Status::of)) {
+impl Snippets {
+    /// Runs the snippet of each of `problems`. From here on, `context` knows those that agree as confirmed.
+    pub fn confirm<'p>(
+        context: &Context,
+        configuration: &Configuration,
+        problems: impl IntoIterator<Item = &'p Problem>,
+    ) -> Result<Self> {
+        let python = Python::from_environment().map_err(Error::msg)?;
+        let mut confirmer =
+            Confirmer::new(python, &*context.registry.reference, configuration.execution.seed);
+        let problems = problems.into_iter().filter(|problem| problem.case.definition.has_snippet());
+        let results = Vec::from_iter(problems.map(|problem| (&problem.case, confirmer.confirm(problem))));
+
+        if let Some((first, _)) = results.first() {
+            let mut confirmations = Confirmations::clone(&first.confirmations);
+            for (case, result) in &results {
+                if let (Ok(scope), false) = (result, case.is_confirmed()) {
+                    confirmations.insert(case, *scope);
+                }
+            }
+            // One workload that differs outweighs all that agree and share its hash.
+            for (case, _) in results.iter().filter(|(_, result)| disagreement(result).is_some()) {
+                confirmations.remove(case);
+            }
+            if confirmations != *first.confirmations {
+                keep(configuration, &confirmations);
+                context.confirmations.get_or_init(|| Arc::new(confirmations));
+            }
+        }
+        let outcomes = results.into_iter().map(|(case, result)| (case.id(), result.map(drop)));
+        Ok(Self { outcomes: Some(outcomes.collect()), refused: 0 })
+    }
+
+    /// Whether kernels may be judged on `problems`. If `is_asked_for`, their snippets are run first.
+    pub fn allow<'p>(
+        context: &Context,
+        configuration: &Configuration,
+        problems: impl Iterator<Item = &'p Problem>,
+        is_asked_for: bool,
+    ) -> Result<bool> {
+        let problems = Vec::from_iter(problems);
+        if is_asked_for && !Self::confirm(context, configuration, problems.iter().copied())?.report() {
+            return Ok(false);
+        }
+        let mut cases = Vec::from_iter(problems.iter().map(|problem| problem.case.clone()));
+        cases.iter_mut().for_each(|case| context.apply_confirmations(case));
+        require_confirmed(&cases).map_err(Error::msg)?;
+        Ok(true)
+    }
+
+    /// Prints why each snippet that does not agree does not, and returns whether all agree.
+    fn report(&self) -> bool {
+        let mut messages = Vec::from_iter(self.disagreements().map(|failure| &failure.message));
+        messages.sort_unstable();
+        messages.dedup();
+        messages.iter().for_each(|message| eprintln!("{message}"));
+        messages.is_empty()
+    }
+
+    /// Makes unsupported each workload whose snippet is unconfirmed or does not agree, so that the rest can run.
+    pub fn refuse(&mut self, context: &Context, workloads: &mut [(Case, Result<Problem, Unsupported>)]) {
+        for (case, problem) in workloads.iter_mut().filter(|(_, problem)| problem.is_ok()) {
+            context.apply_confirmations(case);
+            let reason = match self.failure(case) {
+                Some(failure) => Some(failure.message.clone()),
+                None => require_confirmed([&*case]).err(),
+            };
+            if let Some(reason) = reason {
+                *problem = Err(Unsupported(reason));
+                self.refused += 1;
+            }
+        }
+    }
+
+    /// The `snippet` of a row.
+    pub fn word(&self, case: &Case) -> &'static str {
+        match self.outcome(case).map(|outcome| outcome.as_ref().map_err(Status::of)) {
             Some(Ok(())) => "agrees",
             Some(Err(Status::Wrong)) => "differs",
             None | Some(Err(Status::Unsupported)) => "not run",
@@ -18,46 +108,60 @@ impl Snippet {
         }
     }
 
-    /// Why it does not agree.
-    pub fn failure(&self) -> Option<&Failure> {
-        self.0.as_ref()?.as_ref().err().filter(|failure| Status::of(failure) != Status::Unsupported)
+    /// Why the snippet of `case` does not agree.
+    pub fn failure(&self, case: &Case) -> Option<&Failure> {
+        disagreement(self.outcome(case)?)
+    }
+
+    /// A snippet that disagrees is a wrong result, and one that nobody has run is bad input.
+    pub fn exit_code(&self, are_kernels_fine: bool) -> ExitCode {
+        match (self.disagreements().count(), self.refused) {
+            (0, 0) => output::exit_code(are_kernels_fine),
+            (0, _) => ExitCode::from(2),
+            _ => ExitCode::FAILURE,
+        }
+    }
+
+    fn outcome(&self, case: &Case) -> Option<&Result<(), Failure>> {
+        self.outcomes.as_ref()?.get(&case.id())
+    }
+
+    fn disagreements(&self) -> impl Iterator<Item = &Failure> {
+        self.outcomes.iter().flat_map(HashMap::values).filter_map(disagreement)
     }
 }
 
-/// Counts workloads.
-#[derive(Default)]
-pub struct SnippetTally {
-    is_asked_for: bool,
-    agreed: usize,
-    failed: usize,
-    total: usize,
+/// A workload that cannot be checked here says nothing about its snippet.
+fn disagreement<T>(outcome: &Result<T, Failure>) -> Option<&Failure> {
+    outcome.as_ref().err().filter(|failure| Status::of(failure) != Status::Unsupported)
 }
 
-impl SnippetTally {
-    pub fn new(is_asked_for: bool) -> Self {
-        Self { is_asked_for, ..Self::default() }
-    }
-
-    pub fn add(&mut self, snippet: &Snippet) {
-        self.agreed += usize::from(matches!(snippet.0, Some(Ok(()))));
-        self.failed += usize::from(snippet.failure().is_some());
-        self.total += 1;
-    }
-
-    pub fn is_fine(&self) -> bool {
-        self.failed == 0
+/// A suite that cannot be written to is still confirmed for this run.
+fn keep(configuration: &Configuration, confirmations: &Confirmations) {
+    let Some(suite) = &configuration.workload.suite else {
+        return eprintln!("the built-in suite cannot keep confirmations; name its folder with --suite");
+    };
+    let path = suite.join(Confirmations::PATH);
+    match write_atomically(&path, |file| write!(file, "{confirmations}")) {
+        Ok(()) => eprintln!("confirmations are in {}; keep it with the suite", path.display()),
+        Err(error) => eprintln!("confirmations hold for this run only: {error}"),
     }
 }
 
-impl fmt::Display for SnippetTally {
+impl fmt::Display for Snippets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { is_asked_for: true, agreed, failed, total } = self else {
-            return f.write_str("snippets: not run; --snippets compares them with the reference");
-        };
-        write!(
-            f,
-            "snippets: {agreed} workloads agree with the reference, {failed} do not, {} not run",
-            total - agreed - failed
-        )
+        match (&self.outcomes, self.refused) {
+            (None, 0) => f.write_str("snippets: not run; each is already confirmed"),
+            (None, refused) => write!(f, "snippets: not run; {refused} workloads are refused as unconfirmed"),
+            (Some(outcomes), _) => {
+                let agreed = outcomes.values().filter(|outcome| outcome.is_ok()).count();
+                let failed = self.disagreements().count();
+                let not_run = outcomes.len() - agreed - failed;
+                write!(
+                    f,
+                    "snippets: {agreed} workloads agree with the reference, {failed} do not, {not_run} not run"
+                )
+            }
+        }
     }
 }

@@ -12,10 +12,10 @@ pub mod supplied;
 mod test;
 mod worker;
 
-pub use check::{Checker, Contestant, ONLY_ROUNDING, Python, Repeat, Rounds, Status, Verdict};
+pub use check::{Checker, Confirmer, Contestant, ONLY_ROUNDING, Python, Repeat, Rounds, Status, Verdict};
 pub use lanebench_session::schema::{ErrorClass, Failure};
 pub use memory::Turn;
 pub use registry::Registry;
-pub use select::{Selection, result_filter, select};
+pub use select::{Selection, result_filter, select, select_unchecked};
 pub use test::{check_solutions, test_workload};
 pub use worker::{Launcher, Worker, call, garbage, marked_call, serve_if_worker};

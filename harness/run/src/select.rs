@@ -12,8 +12,31 @@ pub struct Selection {
     pub large_left_out: usize,
 }
 
-/// Applies the filter, the size limits and then the shard. It is an error if nothing is left to shard.
+impl Selection {
+    /// The workloads that a contract understands.
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.workloads.iter().flat_map(|(_, problem)| problem)
+    }
+
+    /// Refuses workloads whose snippets may state another operation than their contracts compute.
+    pub fn require_confirmed(&self) -> Result<(), String> {
+        lanebench_catalog::require_confirmed(self.problems().map(|problem| &problem.case))
+    }
+}
+
+/// Applies the filter, the size limits and then the shard. It is an error if nothing is left to shard, or if a
+/// chosen workload's snippet is unconfirmed.
 pub fn select(
+    cases: impl IntoIterator<Item = Case>,
+    settings: &WorkloadSettings,
+) -> Result<Selection, String> {
+    let selection = select_unchecked(cases, settings)?;
+    selection.require_confirmed()?;
+    Ok(selection)
+}
+
+/// As [`select`], whatever the snippets. It is for listing or confirming workloads, not for judging kernels.
+pub fn select_unchecked(
     cases: impl IntoIterator<Item = Case>,
     settings: &WorkloadSettings,
 ) -> Result<Selection, String> {
@@ -37,7 +60,7 @@ pub(crate) fn filter(settings: &WorkloadSettings) -> Result<Regex, String> {
         .map_err(|error| format!("the filter is not a regular expression: {error}"))
 }
 
-/// As [`select`], of `cases` that have passed the filter.
+/// As [`select_unchecked`], of `cases` that have passed the filter.
 pub(crate) fn select_matching(
     cases: impl Iterator<Item = Case>,
     settings: &WorkloadSettings,

@@ -3,15 +3,15 @@
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
-use anyhow::Error;
+use lanebench_run::Launcher;
 use lanebench_run::bench::{self, Request};
-use lanebench_run::{Launcher, Python};
 use lanebench_session::schema::{BenchmarkSession, Configuration, SessionStatus};
 use lanebench_session::summary::Summary;
 use lanebench_session::{Store, SystemClock};
 
 use crate::context::Context;
 use crate::output::{self, Row};
+use crate::snippets::Snippets;
 
 /// Check and time every solution, print the table and store a session, as `cargo bench` does
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct Bench {
     /// A name for the session [default: the time, and a random suffix]
     #[arg(long, value_name = "NAME")]
     id: Option<String>,
-    /// First compare the reference with each definition's PyTorch snippet. Snippets are code
+    /// First run each definition's PyTorch snippet, and confirm those that match the contract. Snippets are code
     #[arg(long)]
     snippets: bool,
     /// Time a solution that does nothing: a test of the harness, and a measure of its overhead
@@ -78,10 +78,7 @@ pub fn conclude(context: &Context, session: &BenchmarkSession, store: &Store) ->
 }
 
 fn snippets_agree(context: &Context, configuration: &Configuration) -> anyhow::Result<bool> {
-    let mut python = Python::from_environment().map_err(Error::msg)?;
-    let plan = bench::plan(&context.registry, &context.suite(configuration)?.cases, configuration)?;
-    let problems = plan.iter().filter_map(|planned| planned.problem.as_ref().ok());
-    let failures = problems
-        .filter_map(|problem| context.checker(configuration, problem).check_snippet(&mut python).err());
-    Ok(failures.inspect(|failure| eprintln!("{}", failure.message)).count() == 0)
+    let plan = bench::plan_unchecked(&context.registry, &context.suite(configuration)?.cases, configuration)?;
+    let problems = plan.iter().flat_map(|planned| &planned.problem);
+    Snippets::allow(context, configuration, problems, true)
 }

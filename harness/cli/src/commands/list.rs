@@ -19,23 +19,26 @@ impl List {
     pub fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         let mut configuration = context.configuration(self.filter.as_deref())?;
         configuration.workload.large = true;
-        let workloads = context.select(&configuration)?.workloads;
+        let workloads = context.select_unchecked(&configuration)?.workloads;
         let mut grid = Grid::new(["workload", "op_type", "MFLOP", "notes"]);
         for (case, problem) in &workloads {
             let (problem, unsupported) =
                 (problem.as_ref().ok(), problem.as_ref().err().map(|reason| &reason.0));
             let is_large = problem.is_some_and(|problem| problem.is_large());
+            let is_unconfirmed = problem.is_some() && !case.is_confirmed();
             let unevaluated =
                 Some(&case.definition.unevaluated).filter(|constraints| !constraints.is_empty());
             if context.options.json {
                 let row = Row::new(case, problem).with("axes", &case.axes).with("scalars", &case.scalars);
                 let row =
                     row.with("inputs", &case.inputs).with("outputs", &case.outputs).with("large", is_large);
+                let row = row.with("snippet_unconfirmed", is_unconfirmed);
                 row.with("unsupported", unsupported).with("unevaluated_constraints", unevaluated).print()?;
                 continue;
             }
             let notes = [
                 is_large.then(|| "large".into()),
+                is_unconfirmed.then(|| "snippet unconfirmed: run `lanebench test --snippets`".into()),
                 unsupported.map(|reason| format!("unsupported: {reason}")),
                 unevaluated.map(|constraints| format!("not evaluable: {}", constraints.join(", "))),
             ];

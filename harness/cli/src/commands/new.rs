@@ -74,7 +74,11 @@ fn new_candidate(context: &Context, path: &Path, definition: &str) -> anyhow::Re
     let language =
         language.context("a starting point is C++ or Rust: name a .cpp or .rs file").with_context(shown)?;
     let suite = context.suite(&context.configuration(None)?)?;
-    let source = lanebench_eval::starter(context::workloads_of(&suite, definition)?, language)?;
+    let cases = context::workloads_of(&suite, definition)?;
+    let source = lanebench_eval::starter(cases, language)?;
+    if let Err(refusal) = lanebench_catalog::require_confirmed(cases) {
+        eprintln!("warning: this kernel computes the contract, but {refusal}");
+    }
     std::fs::File::create_new(path)
         .and_then(|mut file| file.write_all(source.as_bytes()))
         .with_context(shown)?;

@@ -8,12 +8,12 @@ use std::sync::{Mutex, mpsc};
 
 use anyhow::Error;
 use lanebench_ops::{Case, Problem, Protocol, Solution, Unsupported};
-use lanebench_run::{Python, Status, Turn, Verdict, check_solutions};
+use lanebench_run::{Status, Turn, Verdict, check_solutions};
 use lanebench_session::schema::Configuration;
 
 use crate::context::{self, Context};
 use crate::output::{self, Row};
-use crate::snippets::{Snippet, SnippetTally};
+use crate::snippets::Snippets;
 
 /// Check every solution against the reference: exact pass, real pass and guards
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Test {
     /// How many workloads to check at once [default: one per core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
-    /// Also run each definition's PyTorch snippet, which is code, and compare it with the reference
+    /// First run each definition's PyTorch snippet, which is code, and confirm those that match the contract
     /// [interpreter: LANEBENCH_PYTHON, or else python3]
     #[arg(long)]
     snippets: bool,
@@ -40,11 +40,12 @@ impl Test {
         let configuration = context.configuration(self.filter.as_deref())?;
         let solutions =
             context.registry.select_for_test(&configuration.backend.solutions).map_err(Error::msg)?;
-        let workloads = context.select(&configuration)?.workloads;
+        let selection = context.select_unchecked(&configuration)?;
         let jobs = self.jobs.map_or_else(std::thread::available_parallelism, Ok)?;
-        let python =
-            &self.snippets.then(Python::from_environment).transpose().map_err(Error::msg)?.map(Mutex::new);
-        let mut snippets = SnippetTally::new(self.snippets);
+        let confirm = || Snippets::confirm(context, &configuration, selection.problems());
+        let mut snippets = self.snippets.then(confirm).transpose()?.unwrap_or_default();
+        let mut workloads = selection.workloads;
+        snippets.refuse(context, &mut workloads);
 
         let (queue, turn) = (Mutex::new(workloads.iter()), tempfile::tempdir()?);
         let next = || queue.lock().ok()?.next();
@@ -58,25 +59,18 @@ impl Test {
                         let _turn = workload.1.as_ref().map(|problem| {
                             Turn::take(turn.path(), problem).expect("the folder is this command's own")
                         });
-                        sender
-                            .send((
-                                workload,
-                                check(context, configuration, solutions, python.as_ref(), workload),
-                            ))
-                            .ok()
+                        sender.send((workload, check(context, configuration, solutions, workload))).ok()
                     })
                 });
             }
-            finished.into_iter().try_for_each(|(workload, (verdicts, snippet))| {
+            finished.into_iter().try_for_each(|(workload, verdicts)| {
                 bar.inc(1);
                 tally.add(&verdicts);
-                snippets.add(&snippet);
                 bar.suspend(|| {
                     if context.options.json {
-                        print_json(workload, &verdicts, &snippet)
+                        print_json(workload, &verdicts, &snippets)
                     } else {
-                        print(workload, &verdicts)?;
-                        snippet.failure().map_or(Ok(()), |failure| output::line(&failure.message))
+                        print(workload, &verdicts)
                     }
                 })
             })
@@ -89,7 +83,7 @@ impl Test {
         } else {
             output::line(format_args!("\n{summary}"))?
         }
-        Ok(output::exit_code(tally.is_fine() && snippets.is_fine()))
+        Ok(snippets.exit_code(tally.is_fine()))
     }
 }
 
@@ -97,11 +91,10 @@ fn check(
     context: &Context,
     configuration: &Configuration,
     solutions: &[&dyn Solution],
-    python: Option<&Mutex<Python>>,
     workload: &Workload,
-) -> (Verdicts, Snippet) {
+) -> Verdicts {
     let protocols = context::protocols(configuration);
-    let (mut verdicts, mut snippet) = (Vec::new(), Snippet::default());
+    let mut verdicts = Vec::new();
     match &workload.1 {
         Ok(problem) => {
             let (checker, launcher) =
@@ -110,9 +103,6 @@ fn check(
             let solutions = context.registry.select_for(problem, &configuration.backend.solutions);
             let solutions = solutions.expect("the names were found before the first workload");
             check_solutions(&checker, &launcher, &solutions, &protocols, report);
-            snippet.0 = python
-                .and_then(|python| python.lock().ok())
-                .map(|mut python| checker.check_snippet(&mut python));
         }
         Err(reason) => {
             let verdict = Verdict::unsupported(reason.clone(), configuration.execution.seed);
@@ -123,13 +113,13 @@ fn check(
             }
         }
     }
-    (verdicts, snippet)
+    verdicts
 }
 
-fn print_json((case, problem): &Workload, verdicts: &Verdicts, snippet: &Snippet) -> io::Result<()> {
+fn print_json((case, problem): &Workload, verdicts: &Verdicts, snippets: &Snippets) -> io::Result<()> {
     let row = Row::new(case, problem.as_ref().ok())
-        .with("snippet", snippet.word())
-        .with("snippet_error", snippet.failure());
+        .with("snippet", snippets.word(case))
+        .with("snippet_error", snippets.failure(case));
     verdicts
         .iter()
         .try_for_each(|(name, protocol, verdict)| row.clone().with_verdict(name, *protocol, verdict).print())

@@ -15,5 +15,5 @@ pub use cargo::main;
 pub use describe::{describe, row_of};
 pub use lifecycle::{Request, announce, report_progress, run};
 pub(crate) use machine::largest_cache;
-pub use plan::{Planned, plan};
+pub use plan::{Planned, plan, plan_unchecked};
 pub use smoke::NoOp;

@@ -1,5 +1,6 @@
 //! Which benchmarks a configuration selects. Nothing here builds an input.
 
+use lanebench_catalog::require_confirmed;
 use lanebench_ops::{Case, Problem, Protocol, Role, Solution, Unsupported};
 use lanebench_session::record::Benchmark;
 use lanebench_session::schema::Configuration;
@@ -32,6 +33,18 @@ impl Planned<'_> {
 /// The workloads that `configuration` selects, in order. Its filter may match a workload's id, or a
 /// whole `<id>/<solution>/<protocol>`.
 pub fn plan<'a>(
+    registry: &'a Registry,
+    cases: &[Case],
+    configuration: &Configuration,
+) -> Result<Vec<Planned<'a>>> {
+    let plan = plan_unchecked(registry, cases, configuration)?;
+    let understood = plan.iter().filter(|planned| planned.problem.is_ok());
+    require_confirmed(understood.map(|planned| &planned.case)).map_err(Error::Configuration)?;
+    Ok(plan)
+}
+
+/// As [`plan`], without refusing unconfirmed snippets. It is for finding the workloads to confirm.
+pub fn plan_unchecked<'a>(
     registry: &'a Registry,
     cases: &[Case],
     configuration: &Configuration,

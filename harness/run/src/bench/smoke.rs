@@ -8,7 +8,7 @@ use lanebench_ops::{
 pub(super) const NAME: &str = "noop";
 
 const DEFINITION: &str = r#"{
-    "name": "smoke", "op_type": "conv2d", "reference": "def run(input, weight): return input * weight",
+    "name": "smoke", "op_type": "conv2d",
     "axes": {
         "N": {"type": "const", "value": 1}, "H": {"type": "const", "value": 2}, "W": {"type": "const", "value": 2},
         "H_out": {"type": "const", "value": 2}, "W_out": {"type": "const", "value": 2},

@@ -7,6 +7,8 @@ mod pattern;
 mod repeat;
 mod rotation;
 mod snippet;
+mod snippet_confirm;
+mod snippet_sizes;
 mod verdict;
 
 use std::borrow::Cow;
@@ -19,6 +21,7 @@ use self::oracle::{Expected, Oracle, Run};
 pub use self::repeat::Repeat;
 pub use self::rotation::{Contestant, Rounds};
 pub use self::snippet::Python;
+pub use self::snippet_confirm::Confirmer;
 pub use self::verdict::{Status, Verdict};
 use crate::worker::{Placement, Prepared};
 use crate::{ErrorClass, Failure, Worker};

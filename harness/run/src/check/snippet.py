@@ -1,4 +1,4 @@
-"""Runs definitions' snippets for `lanebench test --snippets`.
+"""Runs definitions' snippets for `--snippets`.
 
 A request is one line of JSON, then the bytes of each input tensor. A reply is one line, which is
 empty or holds an error as a JSON string, and then, if it was empty, each output in float64.
@@ -87,7 +87,8 @@ def evaluate(request: dict[str, Any], tensors: dict[str, np.ndarray]) -> bytes:
         raise ValueError(f"it returns the shapes {found}, but the definition declares {shapes}")
     outputs = [output.detach().double() for output in outputs]
     # First-generation workloads may name an activation that their snippet never reads.
-    if not any(isinstance(node, ast.Name) and node.id == "activation_type" for node in ast.walk(tree)):
+    is_read = any(isinstance(node, ast.Name) and node.id == "activation_type" for node in ast.walk(tree))
+    if request["is_first_generation"] and not is_read:
         outputs = [activate(output, scalars) for output in outputs]
     return b"".join(output.numpy().tobytes() for output in outputs)
 

@@ -93,6 +93,7 @@ impl Process {
             "tensors": Vec::from_iter(case.inputs.iter().map(describe)),
             "outputs": Vec::from_iter(case.outputs.iter().map(|spec| &spec.shape)),
             "dtypes": Vec::from_iter(case.outputs.iter().map(|spec| spec.dtype)),
+            "is_first_generation": case.workload_text.contains("\"scalar_inputs\""),
             "timeout": timeout,
         });
         let requests = self.child.stdin.as_mut().expect("it was piped");

@@ -18,6 +18,7 @@ use lanebench_session::schema::Configuration;
 use self::batch::{Batch, Entrant};
 use crate::context::{self, Context};
 use crate::output;
+use crate::snippets::Snippets;
 
 /// Compile, check and time candidate kernels
 ///
@@ -53,6 +54,10 @@ pub struct Eval {
     /// Accept as `bounded` a candidate that misses only the exact pass, such as a large Winograd tile
     #[arg(long)]
     allow_inexact: bool,
+    /// First run the definitions' PyTorch snippets, and confirm those that match the contract. Snippets are code
+    #[arg(long)]
+    #[serde(skip)]
+    snippets: bool,
     /// Do not also check at fresh sizes that the suite does not list
     #[arg(long)]
     listed_only: bool,
@@ -81,6 +86,10 @@ impl Eval {
         let configuration = context.configuration(self.filter.as_deref())?;
         crate::context::require_warm(&configuration, "eval")?;
         let (entrants, unread) = self.entrants(context, &configuration)?;
+        let problems = entrants.iter().flat_map(Entrant::problems);
+        if !Snippets::allow(context, &configuration, problems, self.snippets)? {
+            return Ok(ExitCode::FAILURE);
+        }
         let foreign_cpu = |entrant: &Entrant| {
             let is_foreign = !cfg!(target_arch = "aarch64") && entrant.candidate.is_for_arm();
             let needs_sve2 = entrant.candidate.isa_features.iter().any(|feature| feature == "sve2");
@@ -132,7 +141,7 @@ impl Eval {
                     continue;
                 }
             };
-            match lanebench_run::select(cases.iter().cloned(), &configuration.workload) {
+            match lanebench_run::select_unchecked(cases.iter().cloned(), &configuration.workload) {
                 Ok(selection) => entrants.push(Entrant { candidate, workloads: selection.workloads }),
                 Err(reason) if is_folder => eprintln!("{} is left out: {reason}", path.display()),
                 Err(reason) => return Err(Error::msg(reason).context(candidate.definition)),

@@ -1,0 +1,77 @@
+//! Whether a definition's snippet is known to mean what its contract computes. Nothing here runs Python.
+
+mod code;
+mod confirmations;
+mod form;
+
+use std::collections::HashSet;
+
+use self::code::Code;
+pub use self::confirmations::Confirmations;
+use crate::case::Case;
+use crate::definition::Definition;
+
+/// The hashes of the forms that continuous integration confirms: this project's, and the public trace's.
+const KNOWN_FORMS: [&str; 2] = [include_str!("own-forms.txt"), include_str!("public-forms.txt")];
+
+/// The sizes for which a confirmation holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Any that the definition allows.
+    AnySize,
+    /// Only the workload's own, because the snippet cannot run at others.
+    ListedSize,
+}
+
+impl Definition {
+    /// Whether `reference` states an operation. One that is absent, or only raises or passes, means the contract.
+    pub fn has_snippet(&self) -> bool {
+        !Code::read(&self.reference).is_stub()
+    }
+}
+
+impl Case {
+    /// A hash of the snippet and of all that decides the contract's meaning, at any size and for any value of a
+    /// parameter that the snippet reads. It is fit only for snippets that are known to use what they read.
+    pub fn form(&self) -> String {
+        form::general(self, Code::read(&self.definition.reference))
+    }
+
+    /// The hash that records that the snippet was run, and agreed. Every constant and scalar is part of it.
+    pub fn confirmation(&self, scope: Scope) -> String {
+        form::particular(self, &Code::read(&self.definition.reference), scope)
+    }
+
+    /// Whether the contract is known to compute what the definition states. Otherwise no kernel may pass.
+    pub fn is_confirmed(&self) -> bool {
+        let is_known = |form: String| KNOWN_FORMS.iter().any(|forms| forms.contains(&form));
+        let is_recorded = |scope| self.confirmations.contains(&self.confirmation(scope));
+        !self.definition.has_snippet()
+            || is_known(self.form())
+            || is_recorded(Scope::AnySize)
+            || is_recorded(Scope::ListedSize)
+    }
+}
+
+/// Refuses, by name and with the remedy, every definition that has an unconfirmed workload among `cases`.
+pub fn require_confirmed<'a>(cases: impl IntoIterator<Item = &'a Case>) -> Result<(), String> {
+    let mut seen = HashSet::new();
+    let refused = Vec::from_iter(
+        cases.into_iter().filter(|case| !case.is_confirmed() && seen.insert(&case.definition.name)),
+    );
+    let Some(first) = refused.first() else { return Ok(()) };
+    let causes = refused.iter().map(|case| {
+        format!(
+            "{}: the `reference` snippet of {} is not confirmed to match lanebench's {} contract, so no kernel can pass\n",
+            case.root.join(&case.definition.path).display(),
+            case.id(),
+            case.definition.op_type,
+        )
+    });
+    let suite = if first.root.as_os_str().is_empty() { ".".into() } else { first.root.display().to_string() };
+    Err(format!(
+        "{}    fix: run `lanebench test --snippets --suite {suite}` once, which executes snippets; \
+         or remove `reference`, to mean the contract",
+        String::from_iter(causes)
+    ))
+}
