@@ -29,6 +29,14 @@ echo '{"uuid": "first", "axes": {"M": 2}}' >"$workloads"
 expect first
 echo '{"uuid": "second", "axes": {"M": 3}}' >>"$workloads"
 expect first second
+sed -i 's/return /return 2 * /' "$definition"
+for target in "--test suite" "--bench suite"; do
+    # shellcheck disable=SC2086
+    if refusal=$(cargo test --quiet $target added 2>&1) || ! grep -q 'is not confirmed' <<<"$refusal"; then
+        echo "FAILED: $target did not refuse an unconfirmed snippet"
+        exit 1
+    fi
+done
 rm "$definition" "$workloads"
 expect
 if list 2>&1 | grep Compiling; then

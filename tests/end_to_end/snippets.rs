@@ -144,7 +144,7 @@ fn every_command_refuses_an_unconfirmed_snippet_without_running_it() {
     folder.ok("new gemm M=2 N=3 K=4 --name known");
     define(&folder, "mine", "gemm M=2 N=3 K=4", "open('ran', 'w')\ndef run(A, B): return abs(A @ B.T)");
     folder.ok("new --candidate k.cpp mine --suite .");
-    for command in ["test", "bench", "once", "dump", "eval k.cpp", "eval ."] {
+    for command in ["test", "bench", "once mine", "eval k.cpp", "eval ."] {
         let words = Vec::from_iter(command.split(' ').chain(["--suite", "."]));
         let printed = folder.run(&words).expect(2, &["mine.json", "--snippets", "remove `reference`"]).stdout;
         assert!(!printed.lines().any(|line| line.starts_with("mine") && line.contains("exact")), "{printed}");
