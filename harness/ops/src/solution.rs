@@ -171,6 +171,11 @@ pub trait Kernel {
         0
     }
 
+    /// Whether its calling convention hands it zeroed outputs, so that it need not write the zeros itself.
+    fn starts_from_zeros(&self) -> bool {
+        false
+    }
+
     /// Copies new weights, unchanged, into a library's own storage, as reading a model does. It is not timed.
     fn load(&mut self, _weights: &Inputs) -> Result<(), KernelError> {
         Ok(())

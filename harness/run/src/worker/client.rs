@@ -3,16 +3,18 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use lanebench_ops::{Case, Protocol, Slot, Tensors};
+use lanebench_ops::{Case, CaseText, Protocol, Slot, Tensors};
 
 use super::buffer::GUARD_BYTES;
 use super::guard::cpu_time;
 use super::launcher::Launcher;
 use super::process::Process;
-use super::wire::{Placement, Prepared, Reply, Request};
+use super::wire::{Buffers, Placement, Prepared, Reply, Request};
 use crate::{ErrorClass, Failure};
 
 /// A handle on a worker process. A [`crate::Checker`] starts it, and starts it again after a crash.
+///
+/// A failure of the class `Backend` is the machine's: the process could not start, or had no room for the tensors.
 pub struct Worker {
     /// Every buffer is aligned to this many bytes, as well as to its element: a power of two from 1, the default,
     /// to [`Worker::LARGEST_ALIGN`].
@@ -20,6 +22,7 @@ pub struct Worker {
     launcher: Launcher,
     process: Option<Process>,
     case: Option<Case>,
+    solution: Option<(String, Protocol)>,
     /// Where each set's inputs, then its outputs, begin.
     addresses: Vec<Vec<usize>>,
     sve_bits: Option<usize>,
@@ -36,6 +39,7 @@ impl Worker {
             launcher: launcher.clone(),
             process: None,
             case: None,
+            solution: None,
             addresses: Vec::new(),
             sve_bits: None,
         }
@@ -89,11 +93,9 @@ impl Worker {
 
     pub(crate) fn bind(&mut self, case: &Case, solution: &str, protocol: Protocol) -> Result<(), Failure> {
         if self.process.is_none() {
-            let program = self.launcher.command[0].display();
-            let cannot_start =
-                |error| failure(ErrorClass::Backend, format!("could not start {program}: {error}"));
-            self.process = Some(Process::start(&self.launcher).map_err(cannot_start)?);
+            self.start(case)?;
         }
+        self.solution = Some((solution.into(), protocol));
         self.case = Some(case.clone());
         self.addresses.clear();
         match self.ask(&Request::Bind { case: case.text(), solution: solution.into(), protocol }, &[])? {
@@ -103,19 +105,60 @@ impl Worker {
         Ok(())
     }
 
+    /// Starts the process, and sees that it answers before any solution's code has run in it.
+    fn start(&mut self, case: &Case) -> Result<(), Failure> {
+        let program = self.launcher.command[0].display().to_string();
+        let cannot_start =
+            |cause| failure(ErrorClass::Backend, format!("could not start {program}: {cause}"));
+        self.process = Some(Process::start(&self.launcher).map_err(|error| cannot_start(error.to_string()))?);
+        // A worker of any revision refuses to bind nothing.
+        let case = CaseText { definition: String::new(), ..case.text() };
+        match self.ask(&Request::Bind { case, solution: String::new(), protocol: Protocol::Oneshot }, &[]) {
+            Err(refusal) if refusal.class != ErrorClass::Configuration => {
+                Err(cannot_start(format!("it {}", refusal.message)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn place(&mut self, placement: Placement, sets: usize) -> Result<(), Failure> {
-        let align = self.align;
+        self.map(Buffers::new(placement, sets, self.align))
+    }
+
+    /// Gives each set its own weights too. A timed call is then handed weights that the last call did not have.
+    #[allow(dead_code)]
+    pub(crate) fn place_each(&mut self, sets: usize) -> Result<(), Failure> {
+        self.map(Buffers::new(Placement::Start, sets, self.align).with_own_weights())
+    }
+
+    fn map(&mut self, buffers: Buffers) -> Result<(), Failure> {
+        let align = buffers.align;
         if !align.is_power_of_two() || align > Self::LARGEST_ALIGN {
             let reason = format!("an alignment is a power of two up to {}, not {align}", Self::LARGEST_ALIGN);
             return Err(failure(ErrorClass::Configuration, reason));
         }
-        let is_unaligned = placement == Placement::Unaligned;
-        let placement = if is_unaligned { Placement::End } else { placement };
-        match self.ask(&Request::Place { placement, sets, align, is_unaligned }, &[])? {
+        match self.ask(&Request::Place(buffers), &[])? {
             Reply::Placed { addresses } => self.addresses = addresses,
+            Reply::NoMemory(cause) => return Err(self.explain_shortage(buffers, &cause)),
             _ => return Err(self.out_of_turn()),
         }
         Ok(())
+    }
+
+    /// The solution is to blame only if a fresh worker has room for the same buffers.
+    fn explain_shortage(&mut self, buffers: Buffers, cause: &str) -> Failure {
+        self.process = None;
+        let fits_afresh =
+            self.case.clone().zip(self.solution.clone()).is_some_and(|(case, (solution, protocol))| {
+                self.bind(&case, &solution, protocol).is_ok()
+                    && matches!(self.ask(&Request::Place(buffers), &[]), Ok(Reply::Placed { .. }))
+            });
+        self.process = None;
+        if fits_afresh {
+            failure(ErrorClass::Runtime, format!("used up its worker's memory: {cause}"))
+        } else {
+            failure(ErrorClass::Backend, format!("could not be given its tensors: {cause}"))
+        }
     }
 
     /// Writes every input but those in `except`.

@@ -32,14 +32,15 @@ impl Process {
 
         let mut pipe = child.stderr.take().expect("stderr is piped");
         let (sender, stderr) = mpsc::channel();
-        std::thread::spawn(move || {
+        let process = Self { channel: Channel::new(ours), child, stderr, status: None };
+        std::thread::Builder::new().spawn(move || {
             let mut start = Vec::new();
             pipe.by_ref().take(KEPT_BYTES).read_to_end(&mut start)?;
             // Nobody waits for the text of a worker that ended well.
             sender.send(start).ok();
             io::copy(&mut pipe, &mut io::sink())
-        });
-        Ok(Self { channel: Channel::new(ours), child, stderr, status: None })
+        })?;
+        Ok(process)
     }
 
     pub fn id(&self) -> u32 {

@@ -1,6 +1,7 @@
 //! The worker's side: holds one kernel, its buffers and the clock.
 
 mod copies;
+mod timing;
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
@@ -11,12 +12,12 @@ use lanebench_ops::{
     Case, Dtype, InPlace, Inputs, Kernel, KernelError, Outputs, Problem, Protocol, Slot, TensorSpec,
 };
 
+use self::timing::{time, time_each};
 use super::buffer::{Guarded, Layout};
-use super::calls::{call, marked_call, raise_inexact_flag};
+use super::calls::{marked_call, raise_inexact_flag};
 use super::in_place::{self, Originals};
-use super::stopwatch::{self, Stopwatch};
-use super::wire::{Channel, Placement, Prepared, Reply, Request};
-use super::{dirt, guard, mode};
+use super::wire::{Buffers, Channel, Prepared, Reply, Request};
+use super::{dirt, guard, mode, stopwatch};
 use crate::Registry;
 
 /// In a process that was started as a worker, answers the parent and exits. In any other, returns at once.
@@ -76,10 +77,11 @@ struct Bench {
     scratch: Vec<Slot>,
     in_place: Option<InPlace>,
     output_buffers: Vec<TensorSpec>,
-    /// By slot, then by set. A weight has one buffer, which every set shares.
+    /// By slot, then by set. A weight has one buffer, which every set shares, unless `has_own_weights`.
     inputs: Vec<Vec<Guarded>>,
     /// By set, then by slot.
     outputs: Vec<Vec<Guarded>>,
+    has_own_weights: bool,
     is_pinned: bool,
     is_cold: bool,
     copies: Vec<Bench>,
@@ -108,6 +110,7 @@ impl Bench {
             output_buffers: problem.output_buffers(),
             inputs: Vec::new(),
             outputs: Vec::new(),
+            has_own_weights: false,
             is_pinned: false,
             is_cold: false,
             copies: Vec::new(),
@@ -120,8 +123,8 @@ impl Bench {
 
     fn answer(&mut self, request: Request, channel: &mut Channel) -> io::Result<()> {
         let reply = match request {
-            Request::Place { placement, sets, align, is_unaligned } => {
-                self.place(if is_unaligned { Placement::Unaligned } else { placement }, sets, align)?
+            Request::Place(buffers) => {
+                self.place(buffers).unwrap_or_else(|error| Reply::NoMemory(error.to_string()))
             }
             Request::Write { set, slot } => {
                 let input = &mut self.inputs[slot][set];
@@ -133,6 +136,7 @@ impl Bench {
                 Reply::Done
             }
             Request::Poison { byte } => {
+                let byte = if self.kernel.starts_from_zeros() { 0 } else { byte };
                 self.outputs.iter_mut().flatten().for_each(|output| output.bytes_mut().fill(byte));
                 Reply::Done
             }
@@ -165,7 +169,9 @@ impl Bench {
         self.in_place.filter(|in_place| in_place.output == Slot(slot)).map_or(0, |in_place| in_place.lead)
     }
 
-    fn place(&mut self, placement: Placement, sets: usize, align: usize) -> io::Result<Reply> {
+    fn place(&mut self, buffers: Buffers) -> io::Result<Reply> {
+        let (placement, sets, align) = (buffers.placement(), buffers.sets, buffers.align);
+        self.has_own_weights = buffers.own_weights && !self.weights.is_empty();
         (self.is_cold, self.copies, self.turn) = (false, Vec::new(), 0);
         self.inputs.clear();
         self.outputs.clear();
@@ -176,7 +182,7 @@ impl Bench {
             Guarded::new(spec.bytes(), slack * spec.dtype.bytes(), layout)
         };
         for (slot, spec) in self.problem.case.inputs.iter().enumerate() {
-            let copies = if self.weights.contains(&Slot(slot)) { 1 } else { sets };
+            let copies = if self.weights.contains(&Slot(slot)) && !self.has_own_weights { 1 } else { sets };
             self.inputs.push((0..copies).map(|_| map((slot, spec))).collect::<io::Result<_>>()?);
         }
         // Several sets are a batch already.
@@ -212,6 +218,9 @@ impl Bench {
         let (inputs, outputs) = &mut sets[0];
         let weights = inputs.only(&self.weights);
         match request {
+            Request::Time { calls } if self.has_own_weights => {
+                return time_each(kernel, protocol, &self.weights, &mut sets, calls).map(timed);
+            }
             Request::Time { calls } => {
                 let mut time = |sets: &mut [_], calls| time(kernel, protocol, &weights, sets, calls);
                 let times = match originals {
@@ -256,23 +265,6 @@ fn views<'a>(inputs: &'a [Vec<Guarded>], outputs: &'a mut [Vec<Guarded>]) -> Vec
         (Inputs(inputs.collect()), Outputs(outputs.iter_mut().map(Guarded::bytes_mut).collect()))
     };
     outputs.iter_mut().enumerate().map(view).collect()
-}
-
-fn time(
-    kernel: &mut dyn Kernel,
-    protocol: Protocol,
-    weights: &Inputs,
-    sets: &mut [(Inputs, Outputs)],
-    calls: u64,
-) -> Result<(Duration, Duration), KernelError> {
-    let mut next = 0;
-    let stopwatch = Stopwatch::start();
-    for _ in 0..calls {
-        let (inputs, outputs) = &mut sets[next];
-        call(kernel, protocol, weights, inputs, outputs)?;
-        next = if next + 1 == sets.len() { 0 } else { next + 1 };
-    }
-    Ok(stopwatch.stop())
 }
 
 fn timed((elapsed, preempted): (Duration, Duration)) -> Reply {

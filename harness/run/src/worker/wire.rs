@@ -20,28 +20,51 @@ pub enum Placement {
     Unaligned,
 }
 
+/// The buffers to map: the weights once, and the other inputs and the outputs `sets` times.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Buffers {
+    placement: Placement,
+    /// [`Placement::Unaligned`] travels as `End` with this set, which an older worker can still obey in part.
+    #[serde(default)]
+    is_unaligned: bool,
+    pub sets: usize,
+    /// The least alignment of each buffer, in bytes.
+    #[serde(default)]
+    pub align: usize,
+    /// Each set has weights of its own.
+    #[serde(default)]
+    pub own_weights: bool,
+}
+
+impl Buffers {
+    pub fn new(placement: Placement, sets: usize, align: usize) -> Self {
+        let is_unaligned = placement == Placement::Unaligned;
+        let placement = if is_unaligned { Placement::End } else { placement };
+        Self { placement, is_unaligned, sets, align, own_weights: false }
+    }
+
+    pub fn with_own_weights(self) -> Self {
+        Self { own_weights: true, ..self }
+    }
+
+    pub fn placement(&self) -> Placement {
+        if self.is_unaligned { Placement::Unaligned } else { self.placement }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Answered by `Ready`.
     Bind { case: CaseText, solution: String, protocol: Protocol },
-    /// Maps fresh buffers: the weights once, and the other inputs and the outputs `sets` times. Answered by `Placed`.
-    Place {
-        placement: Placement,
-        sets: usize,
-        /// The least alignment of each buffer, in bytes.
-        #[serde(default)]
-        align: usize,
-        /// [`Placement::Unaligned`] travels as `End` with this set, which an older worker can still obey in part.
-        #[serde(default)]
-        is_unaligned: bool,
-    },
+    /// Maps fresh buffers. Answered by `Placed`.
+    Place(Buffers),
     /// The input's bytes follow.
     Write { set: usize, slot: usize },
     /// Takes in the weights, and prepares them unless the next call will. Answered by `Prepared`.
     Load { prepare: bool },
     /// Makes copies of the prepared kernel and its buffers, among which timed calls then take turns.
     Copy { count: usize },
-    /// Fills every output with a byte.
+    /// Fills every output with a byte, or with zeros if the kernel's contract promises them.
     Poison { byte: u8 },
     /// Runs the prepared kernel on the first set.
     Run,
@@ -75,6 +98,8 @@ pub enum Reply {
     Unsupported(String),
     /// The kernel returned an error.
     Error(String),
+    /// The system refused to map the buffers.
+    NoMemory(String),
     /// The kernel changed something that is its caller's.
     Violation(String),
     /// The worker's last words, from its signal handler, or the address of a canary that was overwritten.

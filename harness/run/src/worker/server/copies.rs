@@ -9,7 +9,7 @@ use super::{Bench, views};
 use crate::Registry;
 use crate::worker::calls::call;
 use crate::worker::stopwatch::Stopwatch;
-use crate::worker::wire::{Placement, Reply, Request};
+use crate::worker::wire::{Buffers, Placement, Reply, Request};
 
 impl Bench {
     /// Binds and prepares more kernels, on the same data, until there are `count`. Each must give this one's answer.
@@ -22,7 +22,7 @@ impl Bench {
                 Ok(copy) => copy,
                 Err(refusal) => return Ok(refusal),
             };
-            copy.place(Placement::Start, self.outputs.len(), 1)?;
+            copy.place(Buffers::new(Placement::Start, self.outputs.len(), 1))?;
             for (slot, (to, from)) in copy.inputs.iter_mut().zip(&self.inputs).enumerate() {
                 for (to, from) in to.iter_mut().zip(from) {
                     to.bytes_mut().copy_from_slice(from.bytes());
