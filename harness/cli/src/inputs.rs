@@ -5,10 +5,11 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use lanebench_session::report::Run;
-use lanebench_session::summary::Summary;
-use lanebench_session::table::{Expression, Format, ResultTable};
-use lanebench_session::{Store, files};
+use lanebench_files as files;
+use lanebench_report::page::Run;
+use lanebench_report::summary::Summary;
+use lanebench_report::table::{Expression, Format, ResultTable};
+use lanebench_session::Store;
 use regex::Regex;
 
 use crate::context::Context;
@@ -90,13 +91,13 @@ impl Inputs {
             summary.retain_where(condition)?;
         }
         let options = &context.options;
-        summary.retain(|record| {
-            let flops = record.get("flops").and_then(|flops| flops.as_f64());
-            self.filter.as_ref().is_none_or(|filter| filter.is_match(&record.label))
-                && (options.solution.is_empty() || options.solution.contains(&record.backend))
+        summary.retain(|result| {
+            let flops = result.workload.flops;
+            self.filter.as_ref().is_none_or(|filter| filter.is_match(&result.workload.id))
+                && (options.solution.is_empty() || options.solution.contains(&result.solution))
                 && (options.protocol.is_empty()
-                    || options.protocol.iter().any(|protocol| protocol.name() == record.scope().protocol))
-                && options.max_flops.zip(flops).is_none_or(|(limit, flops)| flops <= limit)
+                    || options.protocol.iter().any(|protocol| protocol.name() == result.protocol))
+                && options.max_flops.zip(flops).is_none_or(|(limit, flops)| flops as f64 <= limit)
         });
         if let Some(name) = &self.name {
             summary.table.set_name(name);

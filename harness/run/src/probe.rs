@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use lanebench_session::statistics::median;
+use lanebench_results::statistics::median;
 
 /// The bytes that travel together on every core that the suite runs on.
 const LINE: usize = 64;

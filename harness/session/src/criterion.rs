@@ -159,8 +159,9 @@ pub(crate) fn write_manifests(
     {
         let session = &mut manifest.session;
         let fresh: HashSet<_> = manifest.entries.iter().map(|entry| entry.benchmark.clone()).collect();
-        let same_setting =
-            older.device() == session.device() && older.configuration.tags == session.configuration.tags;
+        let same_setting = older.device() == session.device()
+            && older.cache() == session.cache()
+            && older.configuration.tags == session.configuration.tags;
         for entry in entries.into_iter().filter(|entry| same_setting && !fresh.contains(&entry.benchmark)) {
             let id = &entry.benchmark.workload;
             if older

@@ -1,20 +1,22 @@
-//! Stores, compares and presents lanebench results.
+//! Stores lanebench results: the versioned schema, the journal, and Criterion's files.
+//!
+//! Nothing is worked out on the stored shapes. A session is a [`lanebench_results::Source`] of typed
+//! measurements, and speed-ups, comparisons and reports are made from those.
 
 mod clock;
 pub mod compare;
 pub mod config;
 pub mod criterion;
-pub mod plot;
+mod measurements;
 pub mod record;
-pub mod report;
 pub mod schema;
-pub mod statistics;
 mod store;
-pub mod summary;
-pub mod table;
 
 pub use clock::{Clock, ScriptedClock, SystemClock};
 pub use lanebench_files::{self as files, Error, Result};
+// A program that reads sessions can present them without another dependency.
+pub use lanebench_report::{page as report, plot, summary, table};
+pub use lanebench_results::statistics;
 pub use store::Store;
 
 /// Runs two jobs at once.

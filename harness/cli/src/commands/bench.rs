@@ -3,10 +3,10 @@
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
+use lanebench_report::summary::Summary;
 use lanebench_run::Launcher;
 use lanebench_run::bench::{self, Request};
 use lanebench_session::schema::{BenchmarkSession, Configuration, SessionStatus};
-use lanebench_session::summary::Summary;
 use lanebench_session::{Store, SystemClock};
 
 use crate::context::Context;

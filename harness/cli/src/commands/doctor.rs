@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use lanebench_model::{Inventory, Tool};
+use lanebench_report::table::Grid;
 use lanebench_run::bench;
 use lanebench_session::schema::{BenchmarkSession, Configuration};
-use lanebench_session::table::Grid;
 use serde::Serialize;
 
 use crate::context::Context;

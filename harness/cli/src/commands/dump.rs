@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Error;
+use lanebench_files as files;
 use lanebench_ops::{Pass, Protocol, TensorSpec, Tensors};
 use lanebench_run::{Status, Worker};
-use lanebench_session::files;
 
 use crate::context::{self, Context};
 use crate::output;

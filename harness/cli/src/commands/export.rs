@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use lanebench_session::table::Format;
+use lanebench_report::table::Format;
 
 use crate::context::Context;
 use crate::inputs::Inputs;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::{Error, Result, ensure};
+use lanebench_report::comparison::quantity;
+use lanebench_report::table::Grid;
+use lanebench_results::compare::change_in_percent;
+use lanebench_results::{Measurement, Source, Statistic};
 use lanebench_session::Store;
-use lanebench_session::compare::{change_in_percent, quantity};
-use lanebench_session::schema::{
-    BenchmarkResult, BenchmarkSession, Configuration, ESTIMATED_CYCLES, MEDIAN_LATENCY, Status,
-};
-use lanebench_session::table::Grid;
+use lanebench_session::schema::{BenchmarkSession, Configuration, Status, Text};
 use serde_json::json;
 
 use crate::context::Context;
@@ -99,10 +99,27 @@ fn list(context: &Context, sessions: impl Iterator<Item = BenchmarkSession>) -> 
     Ok(())
 }
 
-/// One benchmark's table on one device, and the last result in it that had a value.
+/// One benchmark's table, on one device and with one cache mode.
 struct Series {
     grid: Grid,
-    last: Option<BenchmarkResult>,
+    /// The last result that had a cost, and its comparison keys.
+    last: Option<(Measurement, BTreeMap<Text, String>)>,
+}
+
+impl Series {
+    /// The cost of `result`, and its change from the one before. Both are blank for a failure.
+    fn cost_and_change(&mut self, result: Measurement, keys: &BTreeMap<Text, String>) -> [String; 2] {
+        let time = result.typical_ms().map(|ms| quantity(ms / 1e3, "s"));
+        let Some(cost) = time.or(result.cycles().map(|cycles| quantity(cycles, "cycles"))) else {
+            return Default::default();
+        };
+        let change = self.last.take().map(|(last, last_keys)| {
+            let ratio = last.speedup_over(&result, Statistic::Typical).filter(|_| last_keys == *keys);
+            ratio.map_or("incomparable".into(), |ratio| change_in_percent(ratio - 1.0))
+        });
+        self.last = Some((result, keys.clone()));
+        [cost, change.unwrap_or_default()]
+    }
 }
 
 fn follow(
@@ -113,8 +130,9 @@ fn follow(
     let is_selected = lanebench_run::result_filter(configuration).map_err(Error::msg)?;
     let mut all = BTreeMap::new();
     for session in sessions {
-        for result in
-            session.results.iter().filter(|result| result.status != Status::Skipped && is_selected(result))
+        let results = session.results.iter().zip(session.measurements());
+        for (result, measurement) in
+            results.filter(|(result, measurement)| measurement.ran() && is_selected(result))
         {
             if context.options.json {
                 let id = result.key("workload");
@@ -124,23 +142,10 @@ fn follow(
                     .print()?;
             }
             let header = ["session", "started (UTC)", "commit", "verdict", "median", "change"];
-            let title = format!("{} on {}", result.result_id, result.key("device"));
+            let title = format!("{} on {}", result.result_id, measurement.scope().section());
             let series = all.entry(title).or_insert_with(|| Series { grid: Grid::new(header), last: None });
-            let metric = result.metric(MEDIAN_LATENCY).or(result.metric(ESTIMATED_CYCLES));
-            let [value, change] = metric.and_then(|metric| Some((metric, metric.number()?))).map_or_else(
-                Default::default,
-                |(metric, value)| {
-                    let change =
-                        series.last.replace(result.clone()).map(|last| match last.value(&metric.name) {
-                            Some(before) if last.comparison_keys == result.comparison_keys => {
-                                change_in_percent(value / before - 1.0)
-                            }
-                            _ => "incomparable".into(),
-                        });
-                    [quantity(value, &metric.unit), change.unwrap_or_default()]
-                },
-            );
-            let verdict = result.summary.verdict.clone().unwrap_or_default();
+            let verdict = measurement.verdict.name().to_owned();
+            let [value, change] = series.cost_and_change(measurement, &result.comparison_keys);
             series.grid.row([
                 session.session_id.clone(),
                 started(&session),

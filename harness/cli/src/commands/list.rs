@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use lanebench_session::table::Grid;
+use lanebench_report::table::Grid;
 
 use crate::context::Context;
 use crate::output::{self, Row};

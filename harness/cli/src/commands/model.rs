@@ -8,10 +8,10 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context as _, Error};
 use lanebench_model::{Agreement, Build, Cpu, Job, Model, Offered, Outcome, Run, cache_folder, find_project};
 use lanebench_ops::Problem;
+use lanebench_report::summary::Summary;
 use lanebench_run::{Repeat, Status, Verdict, bench};
 use lanebench_session::record::{Benchmark, Ending};
 use lanebench_session::schema::{BenchmarkSession, Configuration, SessionStatus};
-use lanebench_session::summary::Summary;
 use lanebench_session::{Store, SystemClock};
 
 use crate::context::{self, Context};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, ensure};
-use lanebench_session::plot::{Kind, PlotOptions};
+use lanebench_report::plot::{Kind, PlotOptions};
 
 use crate::context::Context;
 use crate::inputs::Inputs;

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
+use lanebench_report::table::Grid;
 use lanebench_run::probe;
-use lanebench_session::table::Grid;
 
 use crate::context::Context;
 use crate::output;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use lanebench_session::report::{self, Run};
+use lanebench_report::page::{Run, page};
 
 use crate::context::Context;
 use crate::inputs::{self, Inputs};
@@ -45,8 +45,8 @@ impl Report {
             self.inputs.rename_platforms(&mut runs);
         }
         runs.extend_from_slice(&shown);
-        let page = report::page(&self.inputs.merge(context, shown)?, &runs)?;
-        self.inputs.write(Some(&self.out), |out| out.write_all(page.as_bytes()))?;
+        let html = page(&self.inputs.merge(context, shown)?, &runs)?;
+        self.inputs.write(Some(&self.out), |out| out.write_all(html.as_bytes()))?;
         Ok(ExitCode::SUCCESS)
     }
 }

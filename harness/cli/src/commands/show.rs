@@ -4,8 +4,9 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use lanebench_session::summary::{Geomean, Summary};
-use lanebench_session::table::{Baseline, Expression, RenderOptions};
+use lanebench_report::summary::{Geomean, Summary};
+use lanebench_report::table::{Baseline, Expression, RenderOptions};
+use lanebench_results::Workload;
 use serde_json::{Map, Value, json};
 
 use crate::context::Context;
@@ -140,16 +141,21 @@ fn print_json(summary: &Summary) -> Result<()> {
     };
     if summary.by.is_empty() {
         for row in &analysis.rows {
-            let (record, scope) = (row.record, row.record.scope());
-            let (definition, workload) = record.label.split_once('/').unwrap_or(("", &record.label));
-            let median_ms = record.get("median_ms").and_then(Value::as_f64);
+            let result = row.measurement;
+            let Workload { id, op_type, flops, .. } = &*result.workload;
+            let (definition, workload) = id.split_once('/').unwrap_or(("", id));
             print(json!({
-                "definition": definition, "workload": workload, "op_type": record.get("op_type"), "flops": record.get("flops"),
-                "solution": record.backend, "status": record.verdict(), "protocol": scope.protocol, "platform": scope.platform,
-                "seconds": median_ms.map(|ms| ms / 1e3),
-                "cycles": record.mean().filter(|_| scope.is_estimated()).map(|ms| (ms * 1e6).round()),
+                "definition": definition, "workload": workload, "op_type": Some(op_type).filter(|name| !name.is_empty()),
+                "flops": flops, "solution": result.solution, "role": result.role, "status": result.verdict.name(),
+                "protocol": result.protocol, "platform": result.platform, "cache": result.cache,
+                "seconds": result.time().and_then(|time| time.median_ms).map(|ms| ms / 1e3),
+                "cycles": result.cycles(),
+                "precision_bits": result.precision_bits,
+                "fixed_inputs": result.fixed_inputs.then_some(true),
+                "speedup": row.speedup.map(|speedup| speedup.ratio),
+                "baseline": row.speedup.map(|speedup| &speedup.baseline.solution),
                 "speedups": over(&mut row.speedups.iter().map(|speedup| speedup.map(Value::from))),
-                "error": record.error.as_ref().map(|message| json!({"message": message})),
+                "error": result.error.as_ref().map(|message| json!({"message": message})),
             }))?;
         }
     } else {
@@ -158,6 +164,7 @@ fn print_json(summary: &Summary) -> Result<()> {
             let geomean = |Geomean { value, count }| json!({"geomean": value, "workloads": count});
             print(json!({
                 "platform": mean.entrant.scope.platform, "protocol": mean.entrant.scope.protocol,
+                "cache": mean.entrant.scope.cache, "headline": mean.headline.map(geomean),
                 "solution": mean.entrant.backend, "commit": mean.entrant.commit, "by": class.collect::<Map<_, _>>(),
                 "speedups": over(&mut mean.speedups.iter().map(|speedup| speedup.map(geomean))),
                 "unsupported": mean.unsupported, "failed": mean.failed,

@@ -1,7 +1,7 @@
 //! Puts workloads, solutions and verdicts into the session's terms.
 
 use lanebench_catalog::Axis;
-use lanebench_ops::{Case, Problem, Protocol, Solution, TensorSpec};
+use lanebench_ops::{Case, Problem, Protocol, Role, Solution, TensorSpec};
 use lanebench_session::record::Row;
 use lanebench_session::schema::{self, *};
 
@@ -43,6 +43,11 @@ pub(super) fn pending(
         let info = solution.info();
         session.system.versions.insert(info.family.clone(), info.version.clone());
         let backend = BackendInfo {
+            role: Some(match info.role {
+                Role::Reference => lanebench_results::Role::Reference,
+                Role::Baseline => lanebench_results::Role::Baseline,
+                Role::Kernel => lanebench_results::Role::Kernel,
+            }),
             family: info.family,
             version: info.version,
             isa_features: strings(info.isa_features),
@@ -95,7 +100,7 @@ fn plugin(family: &[Box<dyn Solution>], session: &BenchmarkSession) -> PluginMet
         unavailable if unavailable == family.len() => PluginStatus::Unavailable,
         _ => PluginStatus::Active,
     };
-    let is_library = first.role == lanebench_ops::Role::Baseline;
+    let is_library = first.role == Role::Baseline;
     PluginMetadata {
         name: first.family.clone(),
         version: first.version.clone(),
@@ -171,6 +176,7 @@ pub fn row_of(verdict: &Verdict) -> Row {
         largest_error: verdict.largest_error,
         algorithm: verdict.algorithm.clone(),
         seed: Some(verdict.seed),
+        sve_bits: verdict.sve_bits.map(|bits| bits as u32),
         ..Row::default()
     }
 }

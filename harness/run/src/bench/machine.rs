@@ -8,12 +8,13 @@ use lanebench_session::schema::*;
 use sysinfo::{CpuRefreshKind, Product, System};
 
 /// Variables that can change results. The rest of the environment may hold secrets.
-const VARIABLES: [&str; 8] = [
+const VARIABLES: [&str; 9] = [
     "LANEBENCH_ALGORITHM",
     "LANEBENCH_GGML_BUILD",
     "LANEBENCH_ISA",
     "LANEBENCH_RUNNER",
     "LANEBENCH_SIMULATOR",
+    "LANEBENCH_SVE_BITS",
     "QEMU_CPU",
     "RUSTFLAGS",
     "CXXFLAGS",

@@ -7,8 +7,8 @@
 use std::time::Duration;
 
 use lanebench_ops::{Pass, Protocol};
-use lanebench_session::schema::Outcome;
-use lanebench_session::statistics::{median, robust_deviation};
+use lanebench_results::compare::Outcome;
+use lanebench_results::statistics::{median, robust_deviation};
 
 use crate::{Checker, Failure, Launcher, Verdict, Worker};
 

@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use lanebench_ops::{Pass, Protocol};
+use lanebench_results::statistics::median;
 use lanebench_session::record::{Batch, Ending, GAUGE, Recorder, Row, STREAMING_READ};
 use lanebench_session::schema::{self, Metric, MetricKind, Phase, Sampler, Timestamp};
-use lanebench_session::statistics::median;
 use lanebench_session::{Clock, Error};
 
 use super::describe::row_of;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::event::{Batch, Benchmark, Ending, Row};
+use super::Benchmark;
+use super::event::{Batch, Ending, Row};
 use super::journal::{Entry, Journal};
-use super::{metrics, phases, profiles};
+use super::{metrics, phases, profiles, speedups};
 use crate::schema::*;
-use crate::statistics;
 
 impl Journal {
     /// The session so far. Its status is the one that it would have if it were finalized now.
@@ -28,7 +28,7 @@ impl Journal {
             session.diagnostics.extend(diagnostics);
             session.results.push(result);
         }
-        metrics::add_speedups(&mut session);
+        speedups::add(&mut session);
         if let Some(enabled) = &session.configuration.metrics.enabled {
             for result in &mut session.results {
                 result.secondary_metrics.retain(|metric| enabled.iter().any(|name| *name == metric.name));
@@ -92,7 +92,7 @@ impl Entry {
             session_id: session.session_id.clone(),
             status: row.status,
             error: row.error.clone(),
-            statistics: statistics::describe(&timings),
+            statistics: metrics::statistics(&timings),
             summary: Summary {
                 basis,
                 samples: samples.len() as u64,
@@ -101,6 +101,9 @@ impl Entry {
                 largest_error: row.largest_error.filter(|error| error.is_finite()),
                 algorithm: row.algorithm.clone(),
                 seed: row.seed,
+                sve_bits: row.sve_bits,
+                precision_bits: row.precision_bits.filter(|bits| bits.is_finite()),
+                fixed_inputs: row.fixed_inputs,
             },
             comparison_keys: comparison_keys(session, &self.benchmark, basis),
             ..BenchmarkResult::default()

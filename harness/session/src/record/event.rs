@@ -3,38 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use lanebench_results::Benchmark;
 use serde::{Deserialize, Serialize};
 
 use crate::criterion::Figures;
 use crate::schema::*;
-
-/// One workload with one solution under one protocol.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Benchmark {
-    /// The workload's id.
-    pub workload: String,
-    /// The solution's name.
-    pub solution: String,
-    /// The protocol's name.
-    pub protocol: String,
-}
-
-impl Benchmark {
-    /// Names a benchmark.
-    pub fn new(workload: impl ToString, solution: impl ToString, protocol: impl ToString) -> Self {
-        Self {
-            workload: workload.to_string(),
-            solution: solution.to_string(),
-            protocol: protocol.to_string(),
-        }
-    }
-
-    /// The id of its result. Benchmarks from other Criterion suites may lack the later parts.
-    pub fn id(&self) -> String {
-        let parts = [&self.workload, &self.solution, &self.protocol];
-        Vec::from_iter(parts.into_iter().map(String::as_str).filter(|part| !part.is_empty())).join("/")
-    }
-}
 
 /// One attempt at one batch of calls.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -87,6 +60,15 @@ pub struct Row {
     pub algorithm: Option<String>,
     /// The seed of its inputs.
     pub seed: Option<u64>,
+    /// The SVE vector length that its worker had. It becomes the session's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sve_bits: Option<u32>,
+    /// The precision that it reached on dense data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precision_bits: Option<f64>,
+    /// It was timed on the user's own tensors, which cannot guard against remembered answers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fixed_inputs: bool,
     /// The caller's own metrics. If nothing was timed, the first is the primary one.
     pub metrics: Vec<Metric>,
     /// What Criterion saved.

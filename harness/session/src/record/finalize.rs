@@ -96,7 +96,7 @@ fn write_report(
     let extension = if format == ReportFormat::Text { "txt".into() } else { format.to_string() };
     let artifact_id = format!("results.{extension}");
     let path = format!("{ARTIFACTS}/{artifact_id}");
-    let bytes = crate::report::artifact(format, session).map_err(Error::at(path.as_ref()))?;
+    let bytes = super::reports::render(format, session).map_err(Error::at(path.as_ref()))?;
     write_in_session(&directory.join(&path), |file| file.write_all(&bytes))?;
     let (kind, format) = ("report".into(), format.to_string());
     Ok(Artifact { artifact_id, kind, format, path, sha256: sha256(&bytes), created_at: clock.now() })

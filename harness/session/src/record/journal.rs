@@ -5,8 +5,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Batch, Benchmark, Ending, Event, Row};
-use crate::schema::{BenchmarkSession, Phase, SCHEMA_VERSION};
+use super::Benchmark;
+use super::event::{Batch, Ending, Event, Row};
+use crate::schema::{BenchmarkSession, Phase, SCHEMA_VERSION, Status};
 use crate::{Error, Result};
 
 /// Everything that a run has recorded so far.
@@ -58,9 +59,27 @@ impl Journal {
                 self.entries.push(Entry { benchmark, batches: Vec::new(), row: None })
             }
             (Event::Batch(batch), Some(entry)) => entry.batches.push(batch),
-            (Event::End(row), Some(entry)) => entry.row = Some(row),
+            (Event::End(row), Some(entry)) => {
+                entry.row = Some(row);
+                self.adopt_sve_width();
+            }
             (Event::Close(ending), _) => self.ending = Some(ending),
             (Event::Batch(_) | Event::End(_), None) => {}
+        }
+    }
+
+    /// A worker may have been granted another SVE width than the process that described the machine,
+    /// so the session takes that of the row that has just ended. A failure may be at a width that was
+    /// only checked, so it does not overrule a success.
+    fn adopt_sve_width(&mut self) {
+        let mut rows = self.entries.iter().rev().filter_map(|entry| entry.row.as_ref());
+        let Some(&Row { sve_bits: Some(bits), status, .. }) = rows.next() else { return };
+        if status == Status::Success || !rows.any(|earlier| earlier.status == Status::Success) {
+            let hardware = &mut self.session.hardware;
+            hardware.cpu.sve_vector_bits = Some(bits);
+            if let Some(simulator) = &mut hardware.simulator {
+                simulator.sve_vector_bits = Some(bits);
+            }
         }
     }
 }

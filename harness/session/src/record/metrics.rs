@@ -1,12 +1,13 @@
-//! The metrics of a result, and the speed-ups between results.
+//! The statistics and metrics of a result.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use lanebench_results::statistics::{deviation, mean, quantile, sorted};
 
 use super::event::{Batch, Row};
 use super::profiles;
 use crate::schema::MetricKind::{Derived, Estimated};
 use crate::schema::*;
-use crate::statistics::mean;
 
 /// The metric that holds the time of a fixed loop, run beside the samples. It shows how fast the
 /// machine was just then.
@@ -42,8 +43,8 @@ pub const METRIC_NAMES: [&str; 22] = [
     STREAMING_READ[1],
 ];
 
-const SPEEDUP: &str = "speedup_vs_baseline";
-const SOURCE: &str = "provider:lanebench";
+pub(super) const SPEEDUP: &str = "speedup_vs_baseline";
+pub(super) const SOURCE: &str = "provider:lanebench";
 
 /// Each secondary latency: its metric, its statistic, and its display names for calls and for batches.
 const LATENCIES: [[&str; 4]; 6] = [
@@ -94,55 +95,27 @@ pub fn fill(result: &mut BenchmarkResult, session: &BenchmarkSession, row: &Row,
     result.primary_metrics = metrics;
 }
 
-/// Adds each result's speed-up over its workload's baseline, and their geometric means.
-pub fn add_speedups(session: &mut BenchmarkSession) {
-    let chosen = session.configuration.backend.baseline.as_deref();
-    let timed =
-        || session.results.iter().filter_map(|result| Some((result, result.statistic("mean_seconds")?)));
-    // Later passes fill only the gaps that earlier ones leave.
-    let mut baselines = HashMap::new();
-    for prefix in ["baseline-", "reference-"] {
-        for (result, seconds) in timed() {
-            let solution = result.key("backend");
-            if chosen.map_or(solution.starts_with(prefix), |chosen| solution == chosen) {
-                baselines
-                    .entry((result.key("workload"), result.key("protocol")))
-                    .or_insert((solution, seconds));
-            }
-        }
+/// A result's `statistics`, from each batch's calls and seconds. Samples are unweighted, and
+/// outliers are kept.
+pub fn statistics(batches: &[(u64, f64)]) -> BTreeMap<Text, f64> {
+    if batches.is_empty() {
+        return BTreeMap::new();
     }
-
-    let speedup =
-        |name, display, value| Metric::new(Derived, name, display, "x", SOURCE, value).higher_is_better();
-    let mut logarithms = BTreeMap::<_, Vec<f64>>::new();
-    let speedups = Vec::from_iter(timed().map(|(result, seconds)| {
-        let unknown = speedup(SPEEDUP, "Speed-up", 1.0);
-        match baselines.get(&(result.key("workload"), result.key("protocol"))) {
-            _ if session.hardware.simulator.is_some() => {
-                unknown.unavailable("emulated times say nothing of speed")
-            }
-            None => unknown.unavailable("no baseline was timed"),
-            Some(&(baseline, baseline_seconds)) => {
-                let ratio = baseline_seconds / seconds;
-                let group = [result.key("backend"), result.key("protocol"), baseline];
-                logarithms.entry(group).or_default().push(ratio.ln());
-                let tags = BTreeMap::from([("baseline".into(), baseline.to_owned().into())]);
-                Metric { tags, ..speedup(SPEEDUP, "Speed-up", ratio) }
-            }
-        }
-    }));
-    logarithms.retain(|[solution, _, baseline], _| solution != baseline);
-    let means = Vec::from_iter(logarithms.into_iter().map(|([solution, protocol, baseline], logarithms)| {
-        let count = &*logarithms.len().to_string();
-        let tags = [("backend", solution), ("protocol", protocol), ("baseline", baseline), ("count", count)];
-        let tags = tags.into_iter().map(|(name, value)| (name.into(), value.to_owned().into())).collect();
-        Metric {
-            tags,
-            ..speedup("speedup_geometric_mean", "Geometric mean speed-up", mean(&logarithms).exp())
-        }
-    }));
-
-    session.metrics = means;
-    let timed = session.results.iter_mut().filter(|result| result.statistic("mean_seconds").is_some());
-    timed.zip(speedups).for_each(|(result, metric)| result.secondary_metrics.push(metric));
+    let samples = sorted(batches.iter().map(|&(calls, seconds)| seconds / calls as f64));
+    let figures = [
+        ("count", samples.len() as f64),
+        ("total_seconds", batches.iter().map(|(_, seconds)| seconds).sum()),
+        ("min_seconds", samples[0]),
+        ("max_seconds", samples[samples.len() - 1]),
+        ("mean_seconds", mean(&samples)),
+        ("median_seconds", quantile(&samples, 0.5)),
+        ("stdev_seconds", deviation(&samples)),
+        ("p95_seconds", quantile(&samples, 0.95)),
+        ("p99_seconds", quantile(&samples, 0.99)),
+    ];
+    figures
+        .into_iter()
+        .filter(|(_, value)| value.is_finite())
+        .map(|(name, value)| (name.into(), value))
+        .collect()
 }

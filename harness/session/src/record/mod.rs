@@ -24,9 +24,12 @@ mod metrics;
 mod phases;
 mod profiles;
 mod recorder;
+mod reports;
+mod speedups;
 
-pub use event::{Batch, Benchmark, Ending, Row};
+pub use event::{Batch, Ending, Row};
 pub(crate) use finalize::{NO_RAW_PART, RAW_PART, finalize, verify};
 pub(crate) use journal::{Entry, Journal};
+pub use lanebench_results::Benchmark;
 pub use metrics::{GAUGE, METRIC_NAMES, STREAMING_READ};
 pub use recorder::Recorder;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use lanebench_results::statistics::mean;
+
 use super::event::Batch;
 use crate::schema::*;
-use crate::statistics::mean;
 
 const PERF_COUNTERS: [&str; 5] =
     ["cycles", "instructions", "cache_misses", "branch_misses", "cpu_nanoseconds"];

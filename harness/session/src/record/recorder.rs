@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::event::{Batch, Benchmark, Ending, Event, Row};
+use super::Benchmark;
+use super::event::{Batch, Ending, Event, Row};
 use super::finalize::finalize;
 use super::journal::Journal;
 use crate::files::JOURNAL;

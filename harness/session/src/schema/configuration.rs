@@ -84,8 +84,8 @@ models! {
         pub solutions: Vec<String>,
         /// Protocols by name; empty for both.
         pub protocols: Vec<String>,
-        /// The solution that speed-ups are against; null for each workload's first `baseline-*`
-        /// that supports it, else the reference.
+        /// The solution that speed-ups are against; null for the fastest baseline on each
+        /// workload, else the reference.
         pub baseline: Option<String>,
         /// Always 1.
         pub threads: u32,

@@ -1,5 +1,7 @@
 //! A stored comparison.
 
+use lanebench_results::compare::Comparison;
+
 use super::*;
 
 models! {
@@ -31,51 +33,46 @@ models! {
         /// Cautions about the whole comparison.
         pub notes: Vec<String>,
     }
-
-    /// The change in one metric.
-    #[derive(Default)]
-    pub struct Delta {
-        /// The value before.
-        pub baseline: f64,
-        /// The value after.
-        pub candidate: f64,
-        /// After less before.
-        pub absolute: f64,
-        /// That, over the value before.
-        pub relative: f64,
-        /// The unit of the first three.
-        pub unit: String,
-        /// The relative change that noise could explain; null if that is unknown.
-        pub noise: Option<f64>,
-    }
-
-    /// The judgement of one metric of one benchmark.
-    #[derive(Copy, Eq, PartialOrd, Ord)]
-    pub enum Outcome {
-        /// It succeeded before, and fails now.
-        Broken,
-        /// Worse, beyond both the threshold and the noise.
-        Regressed,
-        /// Better, beyond both the threshold and the noise.
-        Improved,
-        /// It failed before, and succeeds now.
-        Fixed,
-        /// Beyond the threshold, but within the noise.
-        Inconclusive,
-        /// The two sides did not measure the same thing.
-        Incomparable,
-        /// Only the candidate has it.
-        Added,
-        /// Only the baseline has it.
-        Removed,
-        /// Within the threshold.
-        Unchanged,
-    }
 }
 
 impl RunHistory {
     /// Reads a stored comparison, refusing other formats and newer versions.
     pub fn read(path: &std::path::Path) -> crate::Result<Self> {
         versioned::parse(&crate::files::read_text(path)?, path, HISTORY_FORMAT)
+    }
+}
+
+impl From<Comparison> for RunHistory {
+    fn from(comparison: Comparison) -> Self {
+        Self {
+            format: HISTORY_FORMAT.into(),
+            schema_version: SCHEMA_VERSION,
+            history_id: comparison.id(),
+            baseline_session_id: comparison.baseline,
+            candidate_session_id: comparison.candidate,
+            session_ids: comparison.sessions,
+            comparison_keys: comparison.keys,
+            deltas: comparison.deltas,
+            thresholds: comparison.thresholds,
+            outcomes: comparison.outcomes,
+            reasons: comparison.reasons,
+            notes: comparison.notes,
+        }
+    }
+}
+
+impl From<RunHistory> for Comparison {
+    fn from(history: RunHistory) -> Self {
+        Self {
+            baseline: history.baseline_session_id,
+            candidate: history.candidate_session_id,
+            sessions: history.session_ids,
+            keys: history.comparison_keys,
+            deltas: history.deltas,
+            thresholds: history.thresholds,
+            outcomes: history.outcomes,
+            reasons: history.reasons,
+            notes: history.notes,
+        }
     }
 }

@@ -40,21 +40,6 @@ models! {
         /// Only for metadata.
         Text(String),
     }
-
-    /// How a metric was obtained.
-    #[derive(Copy, Eq)]
-    pub enum MetricKind {
-        /// Read from an instrument.
-        Measured,
-        /// Computed from measurements.
-        Derived,
-        /// Computed from a model or formula.
-        Estimated,
-        /// A description.
-        Metadata,
-        /// Not obtained.
-        Unavailable,
-    }
 }
 
 impl Metric {

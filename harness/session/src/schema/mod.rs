@@ -13,6 +13,8 @@ mod versioned;
 pub use configuration::*;
 pub use history::*;
 pub use jiff::Timestamp;
+pub use lanebench_results::Status;
+pub use lanebench_results::compare::{Delta, MetricKind, Outcome};
 pub use machine::*;
 pub use metric::*;
 pub use result::*;
@@ -38,26 +40,13 @@ macro_rules! models {
 }
 pub(crate) use models;
 
-/// Displays plain enums as they are stored.
-macro_rules! display_as_stored {
-    ($($name:ty),*) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                serde::Serialize::serialize(self, formatter)
-            }
-        }
-    )*};
-}
-display_as_stored!(
+lanebench_results::display_as_stored!(
     SessionStatus,
-    Status,
     ErrorClass,
     Basis,
     Phase,
-    Outcome,
     Severity,
     SourceKind,
-    MetricKind,
     Profiler,
     ReportFormat
 );

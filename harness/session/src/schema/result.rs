@@ -28,18 +28,6 @@ models! {
         pub comparison_keys: std::collections::BTreeMap<Text, String>,
     }
 
-    /// Whether a benchmark or batch succeeded.
-    #[derive(Copy, Default, Eq)]
-    pub enum Status {
-        /// It gave the right answer.
-        Success,
-        /// It gave a wrong answer, or none.
-        Failed,
-        /// It is unsupported here, or was never reached.
-        #[default]
-        Skipped,
-    }
-
     /// Why something failed or was skipped.
     pub struct Failure {
         /// The kind of failure.
@@ -86,6 +74,15 @@ models! {
         pub algorithm: Option<String>,
         /// The seed of its inputs.
         pub seed: Option<u64>,
+        /// The SVE vector length that its worker had.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub sve_bits: Option<u32>,
+        /// The precision that it reached on dense data.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub precision_bits: Option<f64>,
+        /// It was timed on the user's own tensors, which cannot guard against remembered answers.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub fixed_inputs: bool,
     }
 
     /// What one sample is.

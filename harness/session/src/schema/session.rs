@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use lanebench_results::Method;
+
 use super::*;
 use crate::{Result, files};
 
@@ -116,6 +118,8 @@ models! {
     /// One solution.
     #[derive(Default)]
     pub struct BackendInfo {
+        /// Its part in a comparison. Sessions from before this field say so only in `plugins`.
+        pub role: Option<lanebench_results::Role>,
         /// The plugin that provides it.
         pub family: String,
         /// Its crate's or library's version.
@@ -232,7 +236,7 @@ impl BenchmarkSession {
         let simulator = self.hardware.simulator.as_ref();
         let model = simulator.map(|simulator| simulator.cpu_model.as_ref().unwrap_or(&simulator.name));
         let name = self.configuration.device.name.as_ref().or(model).or(cpu.name.as_ref());
-        let prefix = if simulator.is_some() { "emulated:" } else { "" };
+        let prefix = if simulator.is_some() { Method::Emulated.prefix() } else { "" };
         let width = cpu.sve_vector_bits.map(|bits| format!(" sve{bits}")).unwrap_or_default();
         format!("{prefix}{}{width}", name.map_or("unknown", String::as_str))
     }

@@ -1,6 +1,8 @@
 //! Judging one session against another.
 
-use lanebench_session::compare::{self, Rules, Style};
+use lanebench_report::comparison::{Style, render};
+use lanebench_results::compare::{Comparison, Rules};
+use lanebench_session::compare;
 use lanebench_session::record::{GAUGE, Row};
 use lanebench_session::schema::Outcome::*;
 use lanebench_session::schema::*;
@@ -12,7 +14,7 @@ fn judge(
     candidate: &BenchmarkSession,
     metric: &str,
     threshold: f64,
-) -> (RunHistory, Vec<Outcome>) {
+) -> (Comparison, Vec<Outcome>) {
     let rules = Rules {
         thresholds: Map::from([(metric.into(), threshold)]),
         ignored_keys: vec!["tag.branch".into()],
@@ -41,7 +43,7 @@ fn a_kernel_that_does_its_work_twice_is_named_even_amid_noise() {
         (history.exit_code(), outcomes.iter().filter(|&&outcome| outcome == Regressed).count()),
         (1, 1)
     );
-    let text = history.render(Style::Text, false);
+    let text = render(&history, Style::Text, false);
     assert!(
         text.lines().any(|line| line.starts_with("def/10/kernel/steady")
             && line.contains("+100.0%")
@@ -62,8 +64,7 @@ fn a_shift_of_the_whole_run_blames_no_kernel() {
         let (history, outcomes) = judge(&before, &after, MEDIAN_LATENCY, threshold);
         assert_eq!((history.exit_code(), outcomes), (0, vec![outcome; 400]));
         assert!(
-            history
-                .render(Style::Text, false)
+            render(&history, Style::Text, false)
                 .contains("Every solution moved by +3.0% or more, unchanged controls")
         );
     }
@@ -130,7 +131,7 @@ fn statuses_and_modelled_cycles_need_no_statistics() {
     let after = run([wrong(), cycles(1.0), cycles(1.0), absent(), cycles(101.0), cycles(102.0), absent()]);
     let (history, outcomes) = judge(&before, &after, ESTIMATED_CYCLES, 0.01);
     assert_eq!(outcomes, [Broken, Fixed, Added, Unchanged, Regressed, Removed]);
-    let markdown = history.render(Style::Markdown, false);
+    let markdown = render(&history, Style::Markdown, false);
     assert!(markdown.contains("| broken | `wrote <b>0</b> \\|  @all ` |"), "{markdown}");
 }
 

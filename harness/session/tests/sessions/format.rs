@@ -7,7 +7,7 @@ use lanebench_session::schema::*;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::support::assert_says;
+use crate::support::{assert_says, keeps};
 
 fn path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
@@ -19,19 +19,6 @@ fn frozen() -> Value {
 
 fn parse(session: &Value) -> lanebench_session::Result<BenchmarkSession> {
     BenchmarkSession::parse(&session.to_string(), "file.json".as_ref())
-}
-
-/// Whether `new` holds all that `old` does. New optional fields need no new version.
-fn keeps(new: &Value, old: &Value) -> bool {
-    match (new, old) {
-        (Value::Object(new), Value::Object(old)) => {
-            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| keeps(new, old)))
-        }
-        (Value::Array(new), Value::Array(old)) => {
-            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| keeps(new, old))
-        }
-        _ => new == old,
-    }
 }
 
 /// If this fails, the change needs a new `SCHEMA_VERSION` and a migration. The fixture never changes.

@@ -5,5 +5,7 @@ mod config;
 mod criterion;
 mod format;
 mod fuzz;
+mod measurements;
+mod released;
 mod store;
 mod support;

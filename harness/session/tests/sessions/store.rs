@@ -30,14 +30,15 @@ fn a_finalized_session_reads_back_with_its_reports_and_checksums() {
     let root = tempfile::tempdir().unwrap();
     let store = Store::new(root.path());
     let mut pending = pending("one", ["a"]);
-    pending.configuration.reports.formats = vec![ReportFormat::Csv, ReportFormat::Text, ReportFormat::Svg];
+    pending.configuration.reports.formats =
+        vec![ReportFormat::Csv, ReportFormat::Text, ReportFormat::Svg, ReportFormat::Html];
     let mut recorder = store.begin(pending, Vec::new(), &SystemClock).unwrap();
     record(&mut recorder, "def/a", "reference-scalar", 9e-3);
     record(&mut recorder, "def/a", "baseline-ncnn", 3e-3);
     record(&mut recorder, "def/a", "rust-sve", 1e-3);
     let session = recorder.finish(Ending::Finished, &SystemClock).unwrap();
 
-    assert_eq!((session.status, session.artifacts.len()), (SessionStatus::Completed, 3));
+    assert_eq!((session.status, session.artifacts.len()), (SessionStatus::Completed, 4));
     approx::assert_relative_eq!(
         session.results[2].value("speedup_vs_baseline").unwrap(),
         3.0,

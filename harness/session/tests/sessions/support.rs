@@ -5,6 +5,7 @@ use std::time::Duration;
 use lanebench_session::record::{Batch, Benchmark, Ending, Recorder, Row};
 use lanebench_session::schema::*;
 use lanebench_session::{ScriptedClock, Store, SystemClock};
+use serde_json::Value;
 
 pub fn benchmark(workload: &str, solution: &str) -> Benchmark {
     Benchmark::new(workload, solution, "steady")
@@ -46,4 +47,17 @@ pub fn session(pending: BenchmarkSession, fill: impl FnOnce(&mut Recorder)) -> B
 pub fn assert_says<T>(result: lanebench_session::Result<T>, phrases: &[&str]) {
     let message = result.err().expect("it should fail").to_string();
     assert!(phrases.iter().all(|phrase| message.contains(phrase)), "not all of {phrases:?} in: {message}");
+}
+
+/// Whether `new` holds all that `old` does. New optional fields need no new version.
+pub fn keeps(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| keeps(new, old)))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| keeps(new, old))
+        }
+        _ => new == old,
+    }
 }

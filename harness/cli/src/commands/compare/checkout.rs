@@ -171,7 +171,7 @@ impl Repository {
             let mut cargo = Command::new("cargo");
             cargo.args(["build", "--release", "--bin", "lanebench"]).args(flags).stdout(Stdio::null());
             // A worker never enters these crates, and optimising them takes longer than all the kernels do.
-            for name in ["session", "model", "eval", "cli"] {
+            for name in ["files", "results", "report", "session", "model", "eval", "cli"] {
                 cargo.arg("--config").arg(format!("profile.release.package.lanebench-{name}.opt-level=0"));
             }
             self.configure(&mut cargo);

@@ -8,12 +8,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Error, Result, bail};
+use lanebench_files as files;
 use lanebench_model::Cpu;
-use lanebench_session::compare::{Change, MATCHING_KEYS, Rules, Style};
+use lanebench_report::comparison::{Style, render};
+use lanebench_results::compare::{Change, Comparison, MATCHING_KEYS, Rules};
 use lanebench_session::schema::{
     BenchmarkSession, Configuration, ESTIMATED_CYCLES, MEDIAN_LATENCY, Map, RunHistory,
 };
-use lanebench_session::{Store, files, in_parallel};
+use lanebench_session::{Store, in_parallel};
 
 use self::checkout::{WORKING_TREE, is_revision};
 use self::stored::Stored;
@@ -96,28 +98,29 @@ impl Compare {
             }
             files::check_destination(path)?;
         }
-        let history = match self.merge.split_first() {
+        let comparison = match self.merge.split_first() {
             Some((first, others)) => {
-                others.iter().try_fold(RunHistory::read(first)?, |mut history, path| {
-                    history
-                        .merge(RunHistory::read(path)?)
-                        .map_err(|problem| lanebench_session::Error::invalid(path, problem))?;
-                    anyhow::Ok(history)
-                })?
+                let mut merged = Comparison::from(RunHistory::read(first)?);
+                for path in others {
+                    let shard = RunHistory::read(path)?.into();
+                    merged.merge(shard).map_err(|problem| files::Error::invalid(path, problem))?;
+                }
+                merged
             }
             None => self.compare(context)?,
         };
-        let text =
-            history.render(if self.format == "markdown" { Style::Markdown } else { Style::Text }, self.all);
-        let printed = output::say(context.options.json, text);
+        let style = if self.format == "markdown" { Style::Markdown } else { Style::Text };
+        let printed = output::say(context.options.json, render(&comparison, style, self.all));
+        let exit_code = comparison.exit_code();
         if let Some(path) = &self.output {
+            let history = RunHistory::from(comparison);
             files::write_atomically(path, |file| Ok(serde_json::to_writer(file, &history)?))?;
         }
         printed?;
-        Ok(history.exit_code().into())
+        Ok(exit_code.into())
     }
 
-    fn compare(&self, context: &Context) -> Result<RunHistory> {
+    fn compare(&self, context: &Context) -> Result<Comparison> {
         let configuration = self.configuration(context, self.model)?;
         let store = Store::new(&configuration.storage.root);
         let names = Vec::from_iter(self.baseline.iter().chain(&self.candidate).map(String::as_str));
@@ -150,10 +153,8 @@ impl Compare {
                 revisions::model(context, &configuration, revisions, self.cpu, &self.cargo_flag)?
             }
         };
-        let is_modelled = |session: &BenchmarkSession| {
-            session.results.iter().any(|result| result.metric(ESTIMATED_CYCLES).is_some())
-        };
-        let configuration = self.configuration(context, self.model || sides.iter().all(is_modelled))?;
+        let configuration =
+            self.configuration(context, self.model || sides.iter().all(BenchmarkSession::is_modelled))?;
         let rules = Rules {
             thresholds: configuration.metrics.thresholds.clone(),
             ignored_keys: self.ignore_key.clone(),

@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use lanebench_model::Cpu;
 use lanebench_ops::Role;
+use lanebench_results::compare::{Change, Comparison};
 use lanebench_run::bench::paired::{self, Dropout, Sensitivity, Verified};
 use lanebench_run::bench::{self, Planned};
 use lanebench_run::{Launcher, Verdict};
 use lanebench_session::Store;
-use lanebench_session::compare::Change;
 use lanebench_session::record::Benchmark;
 use lanebench_session::schema::*;
 
@@ -46,7 +46,7 @@ pub fn time(
     configuration: &Configuration,
     names: [&str; 2],
     flags: &[String],
-) -> Result<RunHistory> {
+) -> Result<Comparison> {
     let thresholds = &configuration.metrics.thresholds;
     ensure!(
         thresholds.keys().eq([MEDIAN_LATENCY]),
@@ -71,7 +71,7 @@ pub fn time(
     let count: usize = plan.iter().map(|planned| planned.rows.len()).sum();
     let (_, shards) = configuration.workload.shard().map_err(anyhow::Error::msg)?;
     let sensitivity = Sensitivity { threshold: thresholds[MEDIAN_LATENCY], comparisons: count * shards };
-    let mut history = RunHistory::new(&baseline.name, &candidate.name, thresholds);
+    let mut comparison = Comparison::new(&baseline.name, &candidate.name, thresholds);
     eprintln!("timing {count} benchmarks in paired rounds");
     let bar = output::progress(count);
     for planned @ Planned { case, problem, rows, .. } in &plan {
@@ -89,14 +89,14 @@ pub fn time(
             let judged = judge(&benchmark, sides, sensitivity, configuration.execution.seed);
             bar.inc(1);
             let Some((change, verdict, trials)) = judged else { continue };
-            history.add(&change);
+            comparison.add(&change);
             if context.options.json {
                 let row = Row::new(case, Some(problem)).with_verdict(&benchmark.solution, protocol, &verdict);
                 bar.suspend(|| with_change(row, &change).with("trials", trials).print())?;
             }
         }
     }
-    Ok(history)
+    Ok(comparison)
 }
 
 /// The change, the candidate's verdict and the number of trials; `None` if neither side supports the benchmark.

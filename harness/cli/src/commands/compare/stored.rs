@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Error, Result};
-use lanebench_session::compare::{self, Rules};
-use lanebench_session::schema::{BenchmarkSession, Configuration, RunHistory, SessionStatus};
-use lanebench_session::{Store, criterion};
+use lanebench_results::compare::{Comparison, Rules};
+use lanebench_session::schema::{BenchmarkSession, Configuration, SessionStatus};
+use lanebench_session::{Store, compare, criterion};
 
 use super::with_change;
 use crate::context::Context;
@@ -47,7 +47,7 @@ impl<'a> Stored<'a> {
     }
 }
 
-/// The newest completed session that is older than `candidate`, and ran on the same device.
+/// The newest completed session that is older than `candidate`, and ran on the same device with the same cache mode.
 pub fn predecessor(store: &Store, candidate: &BenchmarkSession) -> Result<BenchmarkSession> {
     let ids = store.ids()?;
     let older =
@@ -55,14 +55,17 @@ pub fn predecessor(store: &Store, candidate: &BenchmarkSession) -> Result<Benchm
     let mut sessions =
         older.filter_map(|id| store.load_results(id).inspect_err(|error| eprintln!("warning: {error}")).ok());
     let device = candidate.device();
-    sessions
-        .find(|session| session.status == SessionStatus::Completed && session.device() == device)
-        .with_context(|| {
+    let is_alike =
+        |session: &BenchmarkSession| session.device() == device && session.cache() == candidate.cache();
+    sessions.find(|session| session.status == SessionStatus::Completed && is_alike(session)).with_context(
+        || {
             format!(
-                "no completed session on {device} is older than {}; name a baseline",
+                "no completed {} session on {device} is older than {}; name a baseline",
+                candidate.cache(),
                 candidate.session_id
             )
-        })
+        },
+    )
 }
 
 /// Compares the results that the configuration's filter, solutions and protocols select.
@@ -71,11 +74,11 @@ pub fn judge(
     configuration: &Configuration,
     mut sides: [BenchmarkSession; 2],
     rules: &Rules,
-) -> Result<RunHistory> {
+) -> Result<Comparison> {
     let is_selected = lanebench_run::result_filter(configuration).map_err(Error::msg)?;
     sides.iter_mut().for_each(|session| session.results.retain(&is_selected));
     let [baseline, candidate] = &sides;
-    let (history, changes) = compare::sessions(baseline, candidate, rules);
+    let (comparison, changes) = compare::sessions(baseline, candidate, rules);
     if context.options.json {
         let results =
             HashMap::<_, _>::from_iter(candidate.results.iter().map(|result| (&result.result_id, result)));
@@ -94,5 +97,5 @@ pub fn judge(
     }
     // Freeing a large session takes as long as comparing it, and the process is about to end.
     std::mem::forget(sides);
-    Ok(history)
+    Ok(comparison)
 }

@@ -44,6 +44,7 @@ impl<'a> Record<'a> {
                 ("candidate.link_flags", serde_json::json!(candidate.link_flags)),
             ];
             let backend = BackendInfo {
+                role: Some(lanebench_results::Role::Kernel),
                 family: "candidate".into(),
                 version: lanebench_session::files::sha256(&serde_json::to_vec(&candidate.sources)?),
                 isa_features: candidate.isa_features.clone(),

@@ -1,0 +1,160 @@
+//! The flat table as CSV that a spreadsheet opens safely.
+
+use std::collections::HashSet;
+use std::io;
+
+use csv::{ReaderBuilder, StringRecord, Writer};
+use serde_json::Value;
+
+use super::column::FIXED_COLUMNS;
+use super::{Cell, Columns, Record, ResultTable};
+
+/// The keys that grouping and ratios depend on.
+const MEANINGFUL_KEYS: [&str; 12] = [
+    "cache",
+    "role",
+    "cycles",
+    "protocol",
+    "commit",
+    "verdict",
+    "algorithm",
+    "median_ms",
+    "op_type",
+    "precision",
+    "tags",
+    "flops",
+];
+
+pub(super) fn write(table: &ResultTable, out: &mut dyn io::Write) -> io::Result<()> {
+    let columns = Columns::of(table.records());
+    let mut writer = Writer::from_writer(out);
+    writer.write_record(columns.0.iter().map(|column| guard(&column.name, false)))?;
+    for entry in table.entries() {
+        writer.write_record(columns.0.iter().map(|column| match column.cell(entry) {
+            Cell::Text(text) => guard(&text, entry.record.get(&column.name).is_some_and(Value::is_string)),
+            other => other.to_string(),
+        }))?;
+    }
+    writer.flush()
+}
+
+/// CSV text split into cells, as spreadsheets save it: blank rows are passed over.
+pub struct CsvRows {
+    /// The names in the first row, trimmed.
+    pub header: Vec<String>,
+    /// Every other row with its line number. Each has as many cells as the header.
+    pub rows: Vec<(usize, StringRecord)>,
+}
+
+impl CsvRows {
+    /// Fails unless the first row names each `required` column, in any case.
+    pub fn parse(text: &str, required: &[&str]) -> Result<Self, String> {
+        let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
+        for row in
+            ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes()).into_records()
+        {
+            let row = row.map_err(|error| error.to_string())?;
+            // The reader's own position is before any line ends that it skipped.
+            let rest = &text[row.position().map_or(counted, |position| position.byte() as usize)..];
+            let start = text.len() - rest.trim_start_matches(['\r', '\n']).len();
+            line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
+            if row.iter().any(|cell| !cell.trim().is_empty()) {
+                rows.push((line, row));
+            }
+        }
+        let (line, header) = if rows.is_empty() { (1, StringRecord::new()) } else { rows.remove(0) };
+        let header: Vec<String> = header.iter().map(|name| unguard(name).to_owned()).collect();
+        if let Some(absent) =
+            required.iter().find(|wanted| !header.iter().any(|name| name.eq_ignore_ascii_case(wanted)))
+        {
+            return Err(format!(
+                "line {line}: no column is `{absent}`; the first row must name the columns, separated by commas"
+            ));
+        }
+        let mut seen = HashSet::new();
+        if let Some(name) = header.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+            return Err(format!("line {line}: the column `{name}` is named twice"));
+        }
+        match rows.iter().find(|(_, row)| row.len() != header.len()) {
+            Some((line, row)) => Err(format!(
+                "line {line}: {} cells, but the first row names {} columns",
+                row.len(),
+                header.len()
+            )),
+            None => Ok(Self { header, rows }),
+        }
+    }
+}
+
+pub(super) fn read(text: &str) -> Result<ResultTable, String> {
+    let CsvRows { header, rows } = CsvRows::parse(text, &["platform", "backend", "label", "mean_ms"])?;
+    let known = |name: &str| {
+        FIXED_COLUMNS.into_iter().chain(MEANINGFUL_KEYS).find(|fixed| fixed.eq_ignore_ascii_case(name))
+    };
+    // A known column may be written in any case, unless its own spelling is there too.
+    let names = header
+        .iter()
+        .map(|name| known(name).filter(|fixed| !header.iter().any(|name| name == fixed)).unwrap_or(name));
+    let names: Vec<&str> = names.collect();
+    let records = rows
+        .iter()
+        .map(|(line, row)| read_record(&names, row).map_err(|cause| format!("line {line}: {cause}")));
+    Ok(ResultTable::new(records.collect::<Result<_, _>>()?, ""))
+}
+
+fn read_record(names: &[&str], row: &StringRecord) -> Result<Record, String> {
+    let mut record = Record { success: true, ..Record::default() };
+    for (&name, cell) in names.iter().zip(row) {
+        let number = || match cell.trim() {
+            "" => Ok(None),
+            digits => match digits.parse::<f64>() {
+                Ok(number) => Ok(number.is_finite().then_some(number)),
+                Err(_) => Err(format!("`{name}` is `{cell}`; write a number such as 1.25")),
+            },
+        };
+        match name {
+            "platform" => record.platform = unguard(cell).into(),
+            "backend" => record.backend = unguard(cell).into(),
+            "label" => record.label = unguard(cell).into(),
+            "mean_ms" if cell.trim().eq_ignore_ascii_case("FAILED") => record.success = false,
+            "mean_ms" => record.mean_ms = number()?,
+            "std_ms" => record.std_ms = number()?,
+            "min_ms" => record.min_ms = number()?,
+            "throughput" => record.throughput = number()?,
+            "median_ms" => record.data_kwargs.extend(number()?.map(|ms| (name.into(), ms.into()))),
+            _ if cell.trim().is_empty() => {}
+            _ => {
+                record.data_kwargs.insert(name.into(), typed(cell).unwrap_or_else(|| unguard(cell).into()));
+            }
+        }
+    }
+    if record.backend.is_empty() && record.label.is_empty() {
+        return Err("it has no `backend` and no `label`; remove it if it is a total or a note".into());
+    }
+    Ok(record)
+}
+
+/// The value of a cell that is not text: a boolean in any case, a number, a list or an object.
+fn typed(cell: &str) -> Option<Value> {
+    let boolean =
+        [true, false].into_iter().find(|value| cell.trim().eq_ignore_ascii_case(&value.to_string()));
+    let json =
+        || serde_json::from_str(cell).ok().filter(|value: &Value| !value.is_string() && !value.is_null());
+    boolean.map(Value::Bool).or_else(json)
+}
+
+/// Whether text, after any apostrophes, would be trimmed, run as a formula or (if `untyped`) load as
+/// another type.
+fn is_misread(text: &str, untyped: bool) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.trim() != text || text.starts_with(['=', '+', '-', '@']) || untyped && typed(text).is_some()
+}
+
+/// A leading apostrophe is the spreadsheets' sign for "this is text".
+fn guard(text: &str, untyped: bool) -> String {
+    if is_misread(text, untyped || text.starts_with('\'')) { format!("'{text}") } else { text.into() }
+}
+
+fn unguard(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| is_misread(text, true)).unwrap_or(cell.trim())
+}
