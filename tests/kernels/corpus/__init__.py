@@ -1,0 +1,1 @@
+"""What the two commands in the folder above are made of."""
