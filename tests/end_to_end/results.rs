@@ -104,3 +104,24 @@ fn a_damaged_newest_session_is_named_and_can_be_rebuilt() {
     folder.write(".lanebench/sessions/newest/SHA256SUMS", "");
     assert!(folder.fails(2, "show newest").contains("no checksum"));
 }
+
+#[test]
+fn a_run_outlives_the_reader_of_its_progress() {
+    let folder = Folder::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut bench = folder.command(&["bench", "--smoke", "--set", "execution.sampler=fixed"]);
+    assert_eq!(bench.stderr(writer).output().unwrap().status.code(), Some(0));
+    assert!(folder.ok("history").contains("completed"));
+}
+
+#[test]
+fn a_printed_next_command_names_the_suite() {
+    let folder = Folder::new();
+    folder
+        .run(&["new", "gemm", "N=2", "K=2", "--name", "g", "--suite", "my suite"])
+        .expect(0, &["--suite 'my suite'"]);
+    let starter = ["new", "--candidate", "k.cpp", "g", "--suite", "my suite"];
+    folder.run(&starter).expect(0, &["lanebench eval k.cpp --suite 'my suite'"]);
+    folder.run(&starter).expect(2, &["exists already"]);
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Error, Result};
 use lanebench_catalog::{Case, Confirmations, SourceFile, Suite, closest};
 use lanebench_ops::{Problem, Protocol};
-use lanebench_run::{Checker, Launcher, Registry, Repeat, Selection};
+use lanebench_run::{Checker, Launcher, Registry, Repeat, Selection, notice};
 use lanebench_session::schema::{Cache, Configuration};
 
 use crate::options::Options;
@@ -72,7 +72,7 @@ impl Context {
             lanebench_run::select_unchecked(self.suite(configuration)?.cases, &configuration.workload)
                 .map_err(Error::msg)?;
         if selection.large_left_out > 0 {
-            eprintln!("{} large workloads are left out; --large runs them", selection.large_left_out);
+            notice!("{} large workloads are left out; --large runs them", selection.large_left_out);
         }
         Ok(selection)
     }

@@ -9,6 +9,7 @@ use lanebench_files as files;
 use lanebench_report::page::Run;
 use lanebench_report::summary::Summary;
 use lanebench_report::table::{Expression, Format, ResultTable};
+use lanebench_run::notice;
 use lanebench_session::Store;
 use regex::Regex;
 
@@ -130,7 +131,7 @@ impl Inputs {
             path.display()
         );
         files::write_atomically(path, contents)?;
-        eprintln!("wrote {}", path.display());
+        notice!("wrote {}", path.display());
         Ok(())
     }
 }

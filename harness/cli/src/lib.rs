@@ -16,7 +16,7 @@ use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use clap::Parser;
-use lanebench_run::{Launcher, Registry};
+use lanebench_run::{Launcher, Registry, notice};
 
 use crate::commands::Command;
 use crate::context::Context;
@@ -56,7 +56,7 @@ pub fn main(registry: Registry, shipped: &'static [(&'static str, &'static str)]
         if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::from(141);
         }
-        eprintln!("error: {error:#}");
+        notice!("error: {error:#}");
         ExitCode::from(2)
     })
 }

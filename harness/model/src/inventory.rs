@@ -1,7 +1,7 @@
 //! The solutions of an aarch64 build, which a build for another architecture cannot know.
 
 use lanebench_ops::{NativeLibrary, Role};
-use lanebench_run::{Registry, bench};
+use lanebench_run::{Choice, Offer, Registry, bench};
 use lanebench_session::schema::{BenchmarkSession, Configuration, Simulator};
 use serde::{Deserialize, Serialize};
 
@@ -58,17 +58,29 @@ impl Inventory {
 
     /// The solutions in `names`; with no names, those that are modelled by default. The error lists the choices.
     pub fn select(&self, names: &[String]) -> std::result::Result<Vec<&Offered>, String> {
-        let known: Vec<&str> = self.solutions.iter().map(|solution| &*solution.name).collect();
-        if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
-            return Err(format!(
-                "no solution is named `{name}`; the {TARGET} build has {}",
-                known.join(", ")
-            ));
-        }
-        let is_chosen = |solution: &&Offered| {
-            if names.is_empty() { solution.by_default } else { names.contains(&solution.name) }
+        self.choose(Choice::named(names))
+    }
+
+    /// The solutions that `choice` picks.
+    pub fn choose(&self, choice: Choice) -> std::result::Result<Vec<&Offered>, String> {
+        let offered = self.solutions.iter().map(|solution| (solution, solution.into()));
+        choice.pick(offered, &format!("the {TARGET} build"))
+    }
+}
+
+impl From<&Offered> for Offer {
+    fn from(solution: &Offered) -> Self {
+        let role = match solution {
+            Offered { is_kernel: true, .. } => Role::Kernel,
+            Offered { is_reference: true, .. } => Role::Reference,
+            _ => Role::Baseline,
         };
-        Ok(self.solutions.iter().filter(is_chosen).collect())
+        Self {
+            name: solution.name.clone(),
+            role,
+            family: solution.family.clone(),
+            on_request: !solution.by_default,
+        }
     }
 }
 

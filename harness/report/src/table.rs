@@ -30,9 +30,11 @@
 mod column;
 mod convert;
 mod csv;
+mod csv_rows;
 mod expression;
 mod file;
 mod grid;
+mod numbers;
 mod record;
 mod render;
 
@@ -43,7 +45,7 @@ use serde_json::Value;
 
 pub use column::{Cell, Row};
 pub(crate) use column::{Column, Columns, Role};
-pub use csv::CsvRows;
+pub use csv_rows::CsvRows;
 pub use expression::Expression;
 pub use file::Format;
 pub use grid::Grid;

@@ -4,7 +4,9 @@
 
 pub mod bench;
 mod check;
+mod choice;
 mod memory;
+mod notice;
 pub mod probe;
 mod registry;
 mod select;
@@ -13,6 +15,7 @@ mod test;
 mod worker;
 
 pub use check::{Checker, Confirmer, Contestant, ONLY_ROUNDING, Python, Repeat, Rounds, Status, Verdict};
+pub use choice::{Choice, Offer, Part, Purpose};
 pub use lanebench_session::schema::{ErrorClass, Failure};
 pub use memory::Turn;
 pub use registry::Registry;

@@ -2,6 +2,8 @@
 
 use lanebench_ops::{Problem, Reference, Solution};
 
+use crate::{Choice, Part, Purpose};
+
 /// The reference, and every solution that can be named.
 pub struct Registry {
     /// Defines the right answers.
@@ -19,38 +21,39 @@ impl Registry {
 
     /// The solution called `name`. The error lists the choices.
     pub fn find(&self, name: &str) -> Result<&dyn Solution, String> {
-        self.solutions.iter().map(Box::as_ref).find(|solution| solution.info().name == name).ok_or_else(
-            || {
-                let names: Vec<String> = self.solutions.iter().map(|solution| solution.info().name).collect();
-                format!("no solution is named `{name}`; this build has {}", names.join(", "))
-            },
-        )
+        Ok(self.select(&[name.into()])?[0])
+    }
+
+    /// The solutions that `choice` picks.
+    pub fn choose(&self, choice: Choice) -> Result<Vec<&dyn Solution>, String> {
+        let offered = self.solutions.iter().map(|solution| (solution.as_ref(), solution.info().into()));
+        choice.pick(offered, "this build")
     }
 
     /// The solutions in `names`, in the registry's order; with no names, all that run by default.
     pub fn select(&self, names: &[String]) -> Result<Vec<&dyn Solution>, String> {
-        names.iter().try_for_each(|name| self.find(name).map(drop))?;
-        let is_chosen = |solution: &&dyn Solution| {
-            let info = solution.info();
-            if names.is_empty() { !info.on_request } else { names.contains(&info.name) }
-        };
-        Ok(self.solutions.iter().map(Box::as_ref).filter(is_chosen).collect())
+        self.choose(Choice::named(names))
     }
 
     /// As [`Registry::select`], but the reference is not checked against itself unless it is named.
     pub fn select_for_test(&self, names: &[String]) -> Result<Vec<&dyn Solution>, String> {
-        let mut solutions = self.select(names)?;
-        solutions
-            .retain(|solution| !names.is_empty() || solution.info().role != lanebench_ops::Role::Reference);
-        Ok(solutions)
+        self.select_to_check(None, names)
     }
 
     /// As [`Registry::select_for_test`], with the reference too where it is the baseline of `problem`.
     pub fn select_for(&self, problem: &Problem, names: &[String]) -> Result<Vec<&dyn Solution>, String> {
-        if problem.contract().reference_is_baseline() {
-            self.select(names)
-        } else {
-            self.select_for_test(names)
-        }
+        self.select_to_check(Some(problem), names)
+    }
+
+    fn select_to_check(
+        &self,
+        problem: Option<&Problem>,
+        names: &[String],
+    ) -> Result<Vec<&dyn Solution>, String> {
+        let choice = Choice::named(names);
+        let mut solutions = self.choose(choice)?;
+        solutions
+            .retain(|solution| choice.part(&solution.info().into(), Purpose::Check, problem) == Part::Runs);
+        Ok(solutions)
     }
 }

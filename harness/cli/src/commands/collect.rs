@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use lanebench_run::notice;
 use lanebench_session::schema::SessionStatus;
 use lanebench_session::{Store, SystemClock, criterion};
 
@@ -69,7 +70,7 @@ impl Collect {
 fn finalize(context: &Context, store: &Store, id: &str) -> anyhow::Result<SessionStatus> {
     if store.is_finalized(id) {
         let status = store.load_results(id)?.status;
-        eprintln!("session {id} is finalized already; nothing was written");
+        notice!("session {id} is finalized already; nothing was written");
         return Ok(status);
     }
     let session = store.collect(id, &SystemClock)?;

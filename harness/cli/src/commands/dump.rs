@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Error;
 use lanebench_files as files;
 use lanebench_ops::{Pass, Protocol, TensorSpec, Tensors};
-use lanebench_run::{Status, Worker};
+use lanebench_run::{Status, Worker, notice};
 
 use crate::context::{self, Context};
 use crate::output;
@@ -36,7 +36,7 @@ impl Dump {
         let pass = if self.inputs == "real" { Pass::Real } else { Pass::Exact };
         let (mut written, mut failed) = (0, 0);
         for (case, problem) in context.select(&configuration)?.workloads {
-            let Ok(problem) = problem.inspect_err(|reason| eprintln!("{}: unsupported: {reason}", case.id()))
+            let Ok(problem) = problem.inspect_err(|reason| notice!("{}: unsupported: {reason}", case.id()))
             else {
                 continue;
             };
@@ -45,7 +45,7 @@ impl Dump {
             let inputs = match checker.inputs(pass) {
                 Ok(inputs) => inputs,
                 Err(failure) => {
-                    eprintln!("{}: {}: {}", case.id(), Status::of(&failure), failure.message);
+                    notice!("{}: {}: {}", case.id(), Status::of(&failure), failure.message);
                     failed += usize::from(Status::of(&failure) != Status::Unsupported);
                     continue;
                 }
@@ -60,7 +60,7 @@ impl Dump {
                 ) {
                     Ok(outputs) => save(&folder.join(file_name(&name)), &case.outputs, &outputs)?,
                     Err(failure) => {
-                        eprintln!("{} {name}: {}: {}", case.id(), Status::of(&failure), failure.message);
+                        notice!("{} {name}: {}: {}", case.id(), Status::of(&failure), failure.message);
                         failed += usize::from(Status::of(&failure) != Status::Unsupported);
                     }
                 }

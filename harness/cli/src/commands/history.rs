@@ -8,6 +8,7 @@ use lanebench_report::comparison::quantity;
 use lanebench_report::table::Grid;
 use lanebench_results::compare::change_in_percent;
 use lanebench_results::{Measurement, Source, Statistic};
+use lanebench_run::notice;
 use lanebench_session::Store;
 use lanebench_session::schema::{BenchmarkSession, Configuration, Status, Text};
 use serde_json::json;
@@ -34,7 +35,7 @@ impl History {
         let store = Store::new(&configuration.storage.root);
         let ids = store.ids()?;
         if ids.is_empty() {
-            eprintln!(
+            notice!(
                 "there are no sessions in {} yet; `cargo bench` makes one",
                 configuration.storage.root.display()
             );
@@ -43,7 +44,7 @@ impl History {
         // One damaged session should not hide the others.
         let sessions = newest
             .iter()
-            .filter_map(|id| store.load_results(id).inspect_err(|error| eprintln!("warning: {error}")).ok());
+            .filter_map(|id| store.load_results(id).inspect_err(|error| notice!("warning: {error}")).ok());
         match self.filter {
             None => list(context, sessions)?,
             Some(_) => follow(context, &configuration, sessions)?,

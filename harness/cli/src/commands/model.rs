@@ -9,7 +9,7 @@ use anyhow::{Context as _, Error};
 use lanebench_model::{Agreement, Build, Cpu, Job, Model, Offered, Outcome, Run, cache_folder, find_project};
 use lanebench_ops::Problem;
 use lanebench_report::summary::Summary;
-use lanebench_run::{Repeat, Status, Verdict, bench};
+use lanebench_run::{Choice, Part, Purpose, Repeat, Status, Verdict, bench};
 use lanebench_session::record::{Benchmark, Ending};
 use lanebench_session::schema::{BenchmarkSession, Configuration, SessionStatus};
 use lanebench_session::{Store, SystemClock};
@@ -88,13 +88,8 @@ impl Estimate {
         let model = Model::new(self.cpu, &cache_folder(&find_project()?))?;
         let build = Build::new(project, configure)?;
         let inventory = model.inventory(&build)?;
-        let mut solutions = inventory.select(&configuration.backend.solutions).map_err(Error::msg)?;
-        if let Some(name) = &configuration.backend.baseline
-            && solutions.iter().all(|solution| solution.name != *name)
-        {
-            solutions.splice(0..0, inventory.select(std::slice::from_ref(name)).map_err(Error::msg)?);
-        }
-        solutions.retain(|solution| !configuration.plugins.disabled.contains(&solution.family));
+        let choice = Choice::of(configuration);
+        let solutions = inventory.choose(choice).map_err(Error::msg)?;
         let rows = Vec::from_iter(
             solutions
                 .iter()
@@ -102,12 +97,11 @@ impl Estimate {
         );
         let problems: Vec<&Problem> =
             workloads.iter().filter_map(|(_, problem)| problem.as_ref().ok()).collect();
-        let named = || configuration.backend.solutions.iter().chain(&configuration.backend.baseline);
-        let is_optional =
-            |solution: &Offered| solution.is_reference && named().all(|name| *name != solution.name);
         let jobs = Vec::from_iter(problems.iter().flat_map(|&problem| {
-            let wants_reference = problem.contract().reference_is_baseline();
-            let rows = rows.iter().filter(move |(solution, _)| wants_reference || !is_optional(solution));
+            let runs = move |solution: &Offered| {
+                choice.part(&solution.into(), Purpose::Check, Some(problem)) == Part::Runs
+            };
+            let rows = rows.iter().filter(move |(solution, _)| runs(solution));
             rows.map(move |&(solution, protocol)| Job { problem, solution, protocol })
         }));
 

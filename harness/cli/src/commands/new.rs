@@ -1,11 +1,11 @@
 //! `lanebench new`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context as _;
 use lanebench_eval::Language;
+use lanebench_run::notice;
 
 use crate::context::{self, Context};
 use crate::output;
@@ -63,7 +63,7 @@ impl New {
         let root = context.configuration(None)?.workload.suite.unwrap_or_else(|| ".".into());
         scaffold::add(&root, &files)?;
         files.iter().try_for_each(|file| output::line(root.join(&file.path).display()))?;
-        eprintln!("check it with: lanebench test --suite {}", root.display());
+        notice!("check it with: lanebench test --suite {}", quoted(&root));
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -73,16 +73,27 @@ fn new_candidate(context: &Context, path: &Path, definition: &str) -> anyhow::Re
     let language = Language::of(path).filter(|&language| language != Language::C);
     let language =
         language.context("a starting point is C++ or Rust: name a .cpp or .rs file").with_context(shown)?;
-    let suite = context.suite(&context.configuration(None)?)?;
+    let configuration = context.configuration(None)?;
+    let suite = context.suite(&configuration)?;
     let cases = context::workloads_of(&suite, definition)?;
     let source = lanebench_eval::starter(cases, language)?;
     if let Err(refusal) = lanebench_catalog::require_confirmed(cases) {
-        eprintln!("warning: this kernel computes the contract, but {refusal}");
+        notice!("warning: this kernel computes the contract, but {refusal}");
     }
-    std::fs::File::create_new(path)
-        .and_then(|mut file| file.write_all(source.as_bytes()))
-        .with_context(shown)?;
+    anyhow::ensure!(
+        path.symlink_metadata().is_err(),
+        "{}: it exists already; name a new file",
+        path.display()
+    );
+    lanebench_files::write_atomically(path, |file| file.write_all(source.as_bytes()))?;
     output::line(path.display())?;
-    eprintln!("check and time it with: lanebench eval {}", path.display());
+    let suite_option = configuration.workload.suite.map(|suite| format!(" --suite {}", quoted(&suite)));
+    notice!("check and time it with: lanebench eval {}{}", quoted(path), suite_option.unwrap_or_default());
     Ok(ExitCode::SUCCESS)
+}
+
+/// `path` as one word of a shell command.
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
 }

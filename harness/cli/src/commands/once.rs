@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Error, ensure};
 use lanebench_ops::{Kernel, KernelError, Outputs, Problem, Protocol, Tensors};
+use lanebench_run::notice;
 
 use crate::context::{self, Context};
 use crate::output::{self, Row};
@@ -31,7 +32,7 @@ impl Once {
             context.registry.select_for_test(&configuration.backend.solutions).map_err(Error::msg)?;
         let mut rows = 0;
         for (case, problem) in context.select(&configuration)?.workloads {
-            let Ok(problem) = problem.inspect_err(|reason| eprintln!("{}: unsupported: {reason}", case.id()))
+            let Ok(problem) = problem.inspect_err(|reason| notice!("{}: unsupported: {reason}", case.id()))
             else {
                 continue;
             };
@@ -44,7 +45,7 @@ impl Once {
                 let name = solution.info().name;
                 let label = format!("{} {name} {protocol}", case.id());
                 let bound = solution.available().and_then(|()| solution.bind(&problem, protocol));
-                let Ok(mut kernel) = bound.inspect_err(|reason| eprintln!("{label}: unsupported: {reason}"))
+                let Ok(mut kernel) = bound.inspect_err(|reason| notice!("{label}: unsupported: {reason}"))
                 else {
                     continue;
                 };

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use lanebench_report::page::{Run, page};
+use lanebench_run::notice;
 
 use crate::context::Context;
 use crate::inputs::{self, Inputs};
@@ -39,7 +40,7 @@ impl Report {
             for id in store.ids()?.iter().rev().skip(1).take(TREND_SESSIONS - 1).rev() {
                 match store.load_results(id) {
                     Ok(session) => runs.push(Run::of(&session)),
-                    Err(error) => eprintln!("warning: the trend leaves out a session: {error}"),
+                    Err(error) => notice!("warning: the trend leaves out a session: {error}"),
                 }
             }
             self.inputs.rename_platforms(&mut runs);

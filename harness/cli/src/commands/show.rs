@@ -7,6 +7,7 @@ use anyhow::Result;
 use lanebench_report::summary::{Geomean, Summary};
 use lanebench_report::table::{Baseline, Expression, RenderOptions};
 use lanebench_results::Workload;
+use lanebench_run::notice;
 use serde_json::{Map, Value, json};
 
 use crate::context::Context;
@@ -103,7 +104,7 @@ impl TableOptions {
         let table =
             if self.fastest { summary.table.fastest_per_scope(self.label.as_deref()) } else { summary.table };
         if self.fastest && table.records().is_empty() {
-            eprintln!(
+            notice!(
                 "no row succeeded outside an emulator{}",
                 self.label.map(|label| format!(" with the label `{label}`")).unwrap_or_default()
             );
@@ -120,7 +121,7 @@ impl TableOptions {
             highlight_best: !self.no_highlight_best,
         };
         for (option, reason) in options.ignored() {
-            eprintln!("warning: --{} is ignored: {reason}", option.replace('_', "-"));
+            notice!("warning: --{} is ignored: {reason}", option.replace('_', "-"));
         }
         table.print(&options)?;
         Ok(ExitCode::SUCCESS)

@@ -19,7 +19,7 @@ pub fn network(templates: &Templates, path: &Path, name: Option<&str>) -> Result
         name.map_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into(), Into::into),
     )?;
     let file = path.display();
-    let CsvRows { header, rows } = CsvRows::parse(&read_text(path)?, &["operator"])
+    let CsvRows { header, rows } = CsvRows::parse(&read_text(path)?, &["operator"], &["name", "description"])
         .map_err(anyhow::Error::msg)
         .with_context(|| file.to_string())?;
     ensure!(

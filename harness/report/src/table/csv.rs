@@ -1,13 +1,12 @@
 //! The flat table as CSV that a spreadsheet opens safely.
 
-use std::collections::HashSet;
 use std::io;
 
-use csv::{ReaderBuilder, StringRecord, Writer};
+use csv::{StringRecord, Writer};
 use serde_json::Value;
 
 use super::column::FIXED_COLUMNS;
-use super::{Cell, Columns, Record, ResultTable};
+use super::{Cell, Columns, CsvRows, Record, ResultTable, numbers};
 
 /// The keys that grouping and ratios depend on.
 const MEANINGFUL_KEYS: [&str; 12] = [
@@ -38,56 +37,12 @@ pub(super) fn write(table: &ResultTable, out: &mut dyn io::Write) -> io::Result<
     writer.flush()
 }
 
-/// CSV text split into cells, as spreadsheets save it: blank rows are passed over.
-pub struct CsvRows {
-    /// The names in the first row, trimmed.
-    pub header: Vec<String>,
-    /// Every other row with its line number. Each has as many cells as the header.
-    pub rows: Vec<(usize, StringRecord)>,
-}
-
-impl CsvRows {
-    /// Fails unless the first row names each `required` column, in any case.
-    pub fn parse(text: &str, required: &[&str]) -> Result<Self, String> {
-        let (mut rows, mut line, mut counted) = (Vec::new(), 1, 0);
-        for row in
-            ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes()).into_records()
-        {
-            let row = row.map_err(|error| error.to_string())?;
-            // The reader's own position is before any line ends that it skipped.
-            let rest = &text[row.position().map_or(counted, |position| position.byte() as usize)..];
-            let start = text.len() - rest.trim_start_matches(['\r', '\n']).len();
-            line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
-            if row.iter().any(|cell| !cell.trim().is_empty()) {
-                rows.push((line, row));
-            }
-        }
-        let (line, header) = if rows.is_empty() { (1, StringRecord::new()) } else { rows.remove(0) };
-        let header: Vec<String> = header.iter().map(|name| unguard(name).to_owned()).collect();
-        if let Some(absent) =
-            required.iter().find(|wanted| !header.iter().any(|name| name.eq_ignore_ascii_case(wanted)))
-        {
-            return Err(format!(
-                "line {line}: no column is `{absent}`; the first row must name the columns, separated by commas"
-            ));
-        }
-        let mut seen = HashSet::new();
-        if let Some(name) = header.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-            return Err(format!("line {line}: the column `{name}` is named twice"));
-        }
-        match rows.iter().find(|(_, row)| row.len() != header.len()) {
-            Some((line, row)) => Err(format!(
-                "line {line}: {} cells, but the first row names {} columns",
-                row.len(),
-                header.len()
-            )),
-            None => Ok(Self { header, rows }),
-        }
-    }
-}
-
 pub(super) fn read(text: &str) -> Result<ResultTable, String> {
-    let CsvRows { header, rows } = CsvRows::parse(text, &["platform", "backend", "label", "mean_ms"])?;
+    let CsvRows { header, rows } = CsvRows::parse(
+        text,
+        &["platform", "backend", "label", "mean_ms"],
+        &["platform", "backend", "label"],
+    )?;
     let known = |name: &str| {
         FIXED_COLUMNS.into_iter().chain(MEANINGFUL_KEYS).find(|fixed| fixed.eq_ignore_ascii_case(name))
     };
@@ -147,7 +102,9 @@ fn typed(cell: &str) -> Option<Value> {
 /// another type.
 fn is_misread(text: &str, untyped: bool) -> bool {
     let text = text.trim_start_matches('\'');
-    text.trim() != text || text.starts_with(['=', '+', '-', '@']) || untyped && typed(text).is_some()
+    text.trim() != text
+        || text.starts_with(['=', '+', '-', '@'])
+        || untyped && (typed(text).is_some() || numbers::is_number(text))
 }
 
 /// A leading apostrophe is the spreadsheets' sign for "this is text".
@@ -155,6 +112,6 @@ fn guard(text: &str, untyped: bool) -> String {
     if is_misread(text, untyped || text.starts_with('\'')) { format!("'{text}") } else { text.into() }
 }
 
-fn unguard(cell: &str) -> &str {
+pub(super) fn unguard(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|text| is_misread(text, true)).unwrap_or(cell.trim())
 }

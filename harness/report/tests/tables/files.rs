@@ -21,7 +21,7 @@ fn written(table: &ResultTable, format: Format) -> Vec<u8> {
 }
 
 fn records() -> impl Strategy<Value = Record> {
-    let text = || r#"['=+@ ,"\r\n\t-]{0,2}(True|12|1e5|\[1\]|FAILED|null|\PC{1,4}) ?"#;
+    let text = || r#"['=+@ ,"\r\n\t-]{0,2}(True|12|1,000|2 500|0,5|1e5|\[1\]|FAILED|null|\PC{1,4}) ?"#;
     let time = || proptest::num::f64::POSITIVE | proptest::num::f64::NORMAL;
     let value = prop_oneof![
         text().prop_map(Value::from),
@@ -88,6 +88,20 @@ fn files_load_as_other_programs_save_them() {
 }
 
 #[test]
+fn csv_of_any_locale_reads_as_the_clean_file_does() {
+    let clean = load("t.csv", "platform,backend,label,flops,mean_ms\na,sve,\"1,000\",20736,1.25\n").unwrap();
+    assert_eq!((&*clean.records()[0].label, clean.measurements()[0].workload.flops), ("1,000", Some(20736)));
+    for saved in [
+        "Timings, March\n\nplatform,backend,label,flops,mean_ms\na,sve,\"1,000\",\"20,736\",1.25",
+        "sep=;\nplatform;backend;label;flops;mean_ms\na;sve;1,000;20.736;1,25",
+        "Timings;;;;\nplatform;backend;label;flops;mean_ms\na;sve;1,000;20'736;1.25",
+        "platform\tbackend\tlabel\tflops\tmean_ms\na\tsve\t1,000\t20\u{a0}736\t1,25",
+    ] {
+        assert_eq!(load("t.csv", saved).unwrap(), clean, "{saved}");
+    }
+}
+
+#[test]
 fn a_retyped_csv_keeps_its_protocol_and_whole_axes() {
     let table = load("t.csv", "platform,backend,PROTOCOL,H,label,mean_ms\na,sve, steady,14.0,x,1\n").unwrap();
     assert_eq!(table.measurements()[0].protocol, "steady");
@@ -101,7 +115,15 @@ fn bad_files_are_refused_by_name_place_and_cause() {
         ("t.pkl", String::new(), "as JSON"),
         ("t.json", "{\"records\": [\n{\"platform\": 3}]}".into(), "line 2"),
         ("t.json", format!("{{\"other\": {}", "[".repeat(100_000)), "nested more than 64"),
-        ("t.csv", header.replace(',', ";"), "separated by commas"),
+        ("t.csv", header.replace(',', "|"), "separated by commas, semicolons or tabs"),
+        ("t.csv", format!("Title\n{}", header.replace("label", "lable")), "line 2: no column is `label`"),
+        ("t.csv", format!("a,b,c,1\n{header}"), "line 1: no column"),
+        (
+            "t.csv",
+            format!("{header}a,b,c,\"1,500\""),
+            "line 2: `mean_ms` is `1,500`, which could mean 1500 or 1.500",
+        ),
+        ("t.csv", format!("{header}a,b,c,1.500").replace(',', ";"), "could mean 1.500 or 1500"),
         ("t.csv", format!("{header}a,b,c,1\r\na,b,c,\"1,5\"\r\n"), "line 3: `mean_ms` is `1,5`"),
         ("t.csv", format!("{header}a,b,c\r\n"), "line 2: 3 cells"),
         ("t.csv", format!("{header}Total,,,3\r\n"), "line 2: it has no `backend`"),

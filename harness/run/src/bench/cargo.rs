@@ -1,5 +1,6 @@
 //! The `main` of a bench target: Criterion's command line, over the same lifecycle.
 
+use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use super::lifecycle::{Request, Run, announce, report_progress};
 use super::plan::{Planned, plan};
 use super::sampler::{CriterionSampler, Samples};
 use super::timing::Stop;
-use crate::{Launcher, Registry, select, serve_if_worker};
+use crate::{Launcher, Registry, notice, select, serve_if_worker};
 
 /// Runs `cases` as Criterion benchmarks, as the process's arguments ask, then stores and prints the session.
 ///
@@ -30,7 +31,7 @@ pub fn main(registry: &Registry, cases: &[Case]) -> ExitCode {
     match flags().and_then(|flags| run(registry, cases, &flags)) {
         Ok(succeeded) => ExitCode::from(u8::from(!succeeded)),
         Err(error) => {
-            eprintln!("error: {error}");
+            notice!("error: {error}");
             ExitCode::from(2)
         }
     }
@@ -169,7 +170,8 @@ fn run(registry: &Registry, cases: &[Case], flags: &ArgMatches) -> Result<bool> 
             }
         },
     )?;
-    print!("{}", Summary::of(std::slice::from_ref(&session)));
+    // The session is stored, so a reader that has gone loses nothing.
+    write!(std::io::stdout(), "{}", Summary::of(std::slice::from_ref(&session))).ok();
     announce(&session, &Store::new(&session.configuration.storage.root));
     Ok(session.status == SessionStatus::Completed)
 }
@@ -197,7 +199,7 @@ fn run_without_session(run: &mut Run, plan: &[Planned]) -> bool {
         for &row in &planned.rows {
             let Ok(outcome) = run.benchmark(planned, checker.as_ref(), row, None) else { return false };
             if let (Status::Failed, Some(failure)) = (outcome.status, outcome.error) {
-                eprintln!("{} FAILED: {}", planned.benchmark(row).id(), failure.message);
+                notice!("{} FAILED: {}", planned.benchmark(row).id(), failure.message);
                 all_passed = false;
             }
         }

@@ -6,7 +6,7 @@ use lanebench_session::record::Row;
 use lanebench_session::schema::{self, *};
 
 use super::machine;
-use crate::{Registry, Status, Verdict};
+use crate::{Choice, Registry, Status, Verdict};
 
 /// The version of the [`Solution`] trait.
 const API_VERSION: u32 = 1;
@@ -36,10 +36,7 @@ pub(super) fn pending(
         workload: workloads.map(|workload| (workload.model_id.clone(), workload)).collect(),
         ..BenchmarkSession::default()
     };
-    let baseline = configuration.backend.baseline.iter().filter_map(|name| registry.find(name).ok());
-    for solution in
-        registry.select(&configuration.backend.solutions).unwrap_or_default().into_iter().chain(baseline)
-    {
+    for solution in registry.choose(Choice::of(configuration)).unwrap_or_default() {
         let info = solution.info();
         session.system.versions.insert(info.family.clone(), info.version.clone());
         let backend = BackendInfo {

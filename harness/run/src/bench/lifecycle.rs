@@ -16,7 +16,7 @@ use super::plan::{Planned, plan};
 use super::sampler::{self, CriterionSampler, Samples};
 use super::smoke;
 use super::timing::{Stop, Timing};
-use crate::{Checker, Launcher, Registry, Repeat};
+use crate::{Checker, Launcher, Registry, Repeat, notice};
 
 /// What to run.
 #[derive(Clone, Debug)]
@@ -106,13 +106,13 @@ pub fn run(
 /// Tells a person how a benchmark ended. Unsupported ones are left to the summary.
 pub fn report_progress(result: &BenchmarkResult) {
     match (result.status, &result.error, result.statistic("median_seconds")) {
-        (Status::Failed, Some(failure), _) => eprintln!("{} FAILED: {}", result.result_id, failure.message),
+        (Status::Failed, Some(failure), _) => notice!("{} FAILED: {}", result.result_id, failure.message),
         (_, _, Some(seconds)) => {
             let [rate, share] = STREAMING_READ.map(|name| result.value(name));
             let cold = rate.zip(share).map(|(rate, share)| {
                 format!(" cold, {:.0}% of a streaming read at {:.1} GB/s", 100.0 * share, rate / 1e9)
             });
-            eprintln!("{}: {:.3} us{}", result.result_id, seconds * 1e6, cold.unwrap_or_default());
+            notice!("{}: {:.3} us{}", result.result_id, seconds * 1e6, cold.unwrap_or_default());
         }
         _ => {}
     }
@@ -124,9 +124,9 @@ pub fn announce(session: &BenchmarkSession, store: &Store) {
     let cautions = session.diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Info);
     cautions
         .filter(|diagnostic| seen.insert(&diagnostic.code))
-        .for_each(|diagnostic| eprintln!("{diagnostic}"));
+        .for_each(|diagnostic| notice!("{diagnostic}"));
     let id = &session.session_id;
-    eprintln!("session {id} ({}) is in {}", session.status, store.directory(id).display());
+    notice!("session {id} ({}) is in {}", session.status, store.directory(id).display());
 }
 
 /// What the benchmarks of a run share.
@@ -268,8 +268,6 @@ impl<'a> Run<'a> {
 }
 
 fn recoverable(error: Error) -> Error {
-    eprintln!(
-        "finished results are in the journal; `lanebench collect` finalizes them once it can be written"
-    );
+    notice!("finished results are in the journal; `lanebench collect` finalizes them once it can be written");
     error
 }

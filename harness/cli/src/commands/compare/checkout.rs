@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use std::{env, io};
 
 use anyhow::{Context as _, Result, ensure};
+use lanebench_run::notice;
 use lanebench_session::{Error, files};
 
 /// The name of the uncommitted tree.
@@ -77,7 +78,7 @@ impl Repository {
             fs::write(scratch.join(".gitignore"), "*\n")?;
             let lock = File::create(scratch.join("lock"))?;
             if lock.try_lock().is_err() {
-                eprintln!("waiting for another comparison to end");
+                notice!("waiting for another comparison to end");
                 lock.lock()?;
             }
             // A git that was killed leaves these, and nobody else can be using them now.
@@ -166,7 +167,7 @@ impl Repository {
         let key = files::sha256(format!("{} {rustc} {flags:?} {variables:?}", revision.tree).as_bytes());
         let executable = self.scratch.join("executables").join(&key[..16]);
         if !executable.is_file() {
-            eprintln!("building {}", revision.name);
+            notice!("building {}", revision.name);
             self.check_out(revision)?;
             let mut cargo = Command::new("cargo");
             cargo.args(["build", "--release", "--bin", "lanebench"]).args(flags).stdout(Stdio::null());

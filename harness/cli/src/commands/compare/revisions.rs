@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use lanebench_model::Cpu;
-use lanebench_ops::Role;
 use lanebench_results::compare::{Change, Comparison};
 use lanebench_run::bench::paired::{self, Dropout, Sensitivity, Verified};
 use lanebench_run::bench::{self, Planned};
-use lanebench_run::{Launcher, Verdict};
+use lanebench_run::{Choice, Launcher, Part, Purpose, Verdict, notice};
 use lanebench_session::Store;
 use lanebench_session::record::Benchmark;
 use lanebench_session::schema::*;
@@ -29,7 +28,7 @@ pub fn model(
     let repository = Repository::open()?;
     let [baseline, candidate] = names.map(|name| repository.revision(name));
     let model = |revision: Revision| -> Result<BenchmarkSession> {
-        eprintln!("modelling {}", revision.name);
+        notice!("modelling {}", revision.name);
         let project = repository.check_out(&revision)?;
         let session = crate::commands::model::session(context, configuration, cpu, &project, |cargo| {
             repository.configure(cargo.args(flags))
@@ -53,11 +52,11 @@ pub fn time(
         "revisions are compared by {MEDIAN_LATENCY} alone; other metrics need stored sessions"
     );
     let mut plan = bench::plan(&context.registry, &context.suite(configuration)?.cases, configuration)?;
-    for planned in &mut plan {
-        // The reference is ground truth, and nobody tunes it.
-        let is_named = !configuration.backend.solutions.is_empty();
-        planned.rows.retain(|(solution, _)| {
-            solution.available().is_ok() && (is_named || solution.info().role != Role::Reference)
+    let choice = Choice::of(configuration);
+    for Planned { problem, rows, .. } in &mut plan {
+        rows.retain(|(solution, _)| {
+            let part = choice.part(&solution.info().into(), Purpose::CompareRevisions, problem.as_ref().ok());
+            part == Part::Runs && solution.available().is_ok()
         });
     }
     let repository = Repository::open()?;
@@ -72,7 +71,7 @@ pub fn time(
     let (_, shards) = configuration.workload.shard().map_err(anyhow::Error::msg)?;
     let sensitivity = Sensitivity { threshold: thresholds[MEDIAN_LATENCY], comparisons: count * shards };
     let mut comparison = Comparison::new(&baseline.name, &candidate.name, thresholds);
-    eprintln!("timing {count} benchmarks in paired rounds");
+    notice!("timing {count} benchmarks in paired rounds");
     let bar = output::progress(count);
     for planned @ Planned { case, problem, rows, .. } in &plan {
         let Ok(problem) = problem else {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Error, Result};
 use lanebench_results::compare::{Comparison, Rules};
+use lanebench_run::notice;
 use lanebench_session::schema::{BenchmarkSession, Configuration, SessionStatus};
 use lanebench_session::{Store, compare, criterion};
 
@@ -40,7 +41,7 @@ impl<'a> Stored<'a> {
         Ok(match self {
             Self::Session(name) => store.load_results(name)?,
             Self::Criterion(home, name) => {
-                eprintln!("reading Criterion's baseline `{name}` in {}", home.display());
+                notice!("reading Criterion's baseline `{name}` in {}", home.display());
                 criterion::load(home, name)?
             }
         })
@@ -53,7 +54,7 @@ pub fn predecessor(store: &Store, candidate: &BenchmarkSession) -> Result<Benchm
     let older =
         ids.iter().rev().filter(|id| store.created_at(id).is_some_and(|time| time < candidate.created_at));
     let mut sessions =
-        older.filter_map(|id| store.load_results(id).inspect_err(|error| eprintln!("warning: {error}")).ok());
+        older.filter_map(|id| store.load_results(id).inspect_err(|error| notice!("warning: {error}")).ok());
     let device = candidate.device();
     let is_alike =
         |session: &BenchmarkSession| session.device() == device && session.cache() == candidate.cache();
