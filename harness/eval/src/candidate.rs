@@ -30,16 +30,16 @@ pub struct Candidate {
     pub dependencies: Vec<String>,
     /// CPU features that it needs, as `LANEBENCH_ISA` names them.
     pub isa_features: Vec<String>,
-    /// Passed to the compiler as they are.
+    /// For the compiler. Those that only clang or an Arm machine would accept are translated.
     pub compile_flags: Vec<String>,
-    /// Passed to the linker as they are.
+    /// For the linker.
     pub link_flags: Vec<String>,
     /// Whether to optimise for the CPU that will run it, as a bare source file has no flags to say so.
     pub tune: bool,
 }
 
 /// The language of a source file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Language {
     /// `.c`, and assembly in `.s`.
     C,
@@ -71,6 +71,18 @@ impl Candidate {
         });
         self.isa_features.iter().chain(&self.compile_flags).any(|word| FEATURE.is_match(word))
             || SOURCE.is_match(&self.code())
+    }
+
+    /// Whether its features or flags ask for SVE2.
+    pub fn needs_sve2(&self) -> bool {
+        static SVE2: LazyLock<Regex> =
+            LazyLock::new(|| regex(r"^sve2|^-m(arch|cpu)=(armv9|neoverse-[nv][23]|.*\+sve2)"));
+        self.isa_features.iter().chain(&self.compile_flags).any(|word| SVE2.is_match(word))
+    }
+
+    /// Whether it came as a solution record, and so was written for upstream's harness.
+    pub(crate) fn is_record(&self) -> bool {
+        !self.tune
     }
 
     /// All its sources, without their comments.

@@ -27,6 +27,8 @@ pub enum Convention {
 pub struct Entry {
     pub convention: Convention,
     pub symbol: String,
+    /// Upstream's harness zeroes outputs and scratch buffers, and a record may rely on that. Ours promises nothing.
+    pub starts_from_zeros: bool,
 }
 
 /// One argument of a convention that follows from the definition alone.
@@ -131,7 +133,8 @@ impl Entry {
                 "`{symbol}` takes {count} arguments, but the contract for {name} passes ({names})"
             )));
         }
-        Ok(Self { convention, symbol })
+        let starts_from_zeros = candidate.is_record() && convention != Convention::Ncnn;
+        Ok(Self { convention, symbol, starts_from_zeros })
     }
 }
 

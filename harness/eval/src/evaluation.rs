@@ -2,12 +2,12 @@
 
 use lanebench_model::Estimate;
 use lanebench_ops::Protocol;
-use lanebench_run::Verdict;
+use lanebench_run::{Failure, Verdict};
 use lanebench_session::statistics::median;
 use serde::{Deserialize, Serialize};
 
 /// One candidate on every chosen workload of its definition.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Evaluation {
     /// The candidate's name.
     pub candidate: String,
@@ -19,6 +19,9 @@ pub struct Evaluation {
     pub modelled_cpu: Option<String>,
     /// The compiler and its version; `None` unless it compiled.
     pub compiler: Option<String>,
+    /// Whether its library came from the build cache.
+    #[serde(default)]
+    pub is_build_reused: bool,
     /// Symbols through which it hands its work to a library. With any, it has no speed-up of its own.
     pub delegates_to: Vec<String>,
     /// By workload, then by protocol.
@@ -108,6 +111,19 @@ impl Row {
             ours: None,
             warning: None,
         }
+    }
+
+    /// `failure` is that of the baseline, if one was tried.
+    pub(crate) fn warn_if_no_baseline(&mut self, failure: Option<&Failure>) {
+        if self.baseline.is_some() {
+            return;
+        }
+        let cause = failure
+            .and_then(|failure| failure.message.lines().next())
+            .unwrap_or("none passed its checks here");
+        let earlier = self.warning.take().map(|warning| warning + "\n").unwrap_or_default();
+        self.warning =
+            Some(format!("{earlier}it has no baseline, which costs it nothing on a leaderboard: {cause}"));
     }
 }
 

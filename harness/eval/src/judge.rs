@@ -51,6 +51,7 @@ impl Judge<'_> {
             definition: candidate.definition.clone(),
             modelled_cpu: self.machine.model().map(|(model, _)| model.cpu().name.into()),
             compiler: built.map(|built| built.compiler.clone()),
+            is_build_reused: built.is_some_and(|built| built.is_reused),
             delegates_to: built.map(|built| built.delegates_to.clone()).unwrap_or_default(),
             rows: Vec::new(),
         }
@@ -225,6 +226,8 @@ impl Trial<'_> {
         let calls = Rounds::calls(self.problem) as u64;
         let warm_up = contestants[0].warm_up_seconds;
         row.verdict = contestants[0].verdict.clone();
+        let baseline_error =
+            contestants.get(1).filter(|_| has_baseline).and_then(|baseline| baseline.verdict.error.clone());
         let mut timed = contestants.into_iter().map(|Contestant { solution, verdict, seconds, .. }| {
             verdict.status.passed().then_some(Rival {
                 solution,
@@ -242,6 +245,7 @@ impl Trial<'_> {
                 Some(format!("its warm-up calls were {:.0} times as slow as its timed ones", first / usual));
         }
         row.cost = Some(cost);
+        row.warn_if_no_baseline(baseline_error.as_ref());
     }
 
     fn model(&self, emulated: &Emulated, row: &mut Row) -> lanebench_model::Result<()> {
@@ -257,6 +261,7 @@ impl Trial<'_> {
         let [baselines, kernels] = &self.judge.rivals;
         (row.baseline, row.ours) =
             (self.model_rival(emulated, baselines)?, self.model_rival(emulated, kernels)?);
+        row.warn_if_no_baseline(None);
         Ok(())
     }
 

@@ -8,48 +8,21 @@ use lanebench_ops::Problem;
 use lanebench_run::Rounds;
 use lanebench_session::statistics::{mean, median, robust_deviation};
 use lanebench_session::table::Grid;
-use serde::Serialize;
 
 use crate::build::Built;
 use crate::candidate::Candidate;
 use crate::evaluation::Evaluation;
 use crate::judge::Judge;
+use crate::standing::{FLOOR, Standing, geometric_mean};
 
-/// The speed-up that a row without one counts as. It is also the least that any row counts as, so failing never pays.
-const FLOOR: f64 = 0.001;
 /// Leaders are the best few of those within this share of the best.
 const LEADERS: (usize, f64) = (5, 0.85);
 const RACE: Rounds = Rounds { least: 15, most: 100, budget: Duration::from_secs(2) };
-
-/// One candidate's place among those of its definition.
-#[derive(Clone, Debug, Serialize)]
-pub struct Standing {
-    /// Its name.
-    pub solution: String,
-    /// Its author; empty if it names none.
-    pub author: String,
-    /// Its definition.
-    pub definition: String,
-    /// From 1; tied candidates share a rank. `None` unless it earned a speed-up on every workload.
-    pub rank: Option<usize>,
-    /// The geometric mean of its speed-ups over the baseline.
-    pub score: f64,
-    /// Workloads on which it earned a speed-up.
-    pub scored: usize,
-    /// All its workloads.
-    pub workloads: usize,
-    /// Whether its rank comes from paired rounds against the other leaders.
-    pub retimed: bool,
-}
 
 /// The standings of candidates that ran on one machine.
 pub struct Leaderboard {
     /// By definition, then by rank.
     pub standings: Vec<Standing>,
-}
-
-fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
-    mean(&Vec::from_iter(values.map(f64::ln))).exp()
 }
 
 impl Leaderboard {
@@ -59,8 +32,7 @@ impl Leaderboard {
         evaluations: &[Evaluation],
         entrant: impl Fn(&str) -> Option<(&'a Candidate, &'a Built, Vec<&'a Problem>)>,
     ) -> Self {
-        let mut standings =
-            Vec::from_iter(evaluations.iter().map(|evaluation| Standing::new(evaluation, judge)));
+        let mut standings = Standing::of_all(evaluations, judge.protocols[0]);
         standings.sort_by(|a, b| {
             a.definition
                 .cmp(&b.definition)
@@ -93,39 +65,21 @@ impl Leaderboard {
     }
 
     /// Each author's geometric mean over every definition on the board, taking their best candidate for each.
-    /// A definition that they did not attempt counts as a failure.
+    /// A definition that they did not attempt counts as a failure; one that they passed with no baseline is left out.
     pub fn authors(&self) -> Vec<(&str, f64)> {
         let definitions = BTreeSet::from_iter(self.standings.iter().map(|standing| &standing.definition));
-        let mut best: BTreeMap<&str, BTreeMap<&String, f64>> = BTreeMap::new();
+        let mut best: BTreeMap<&str, BTreeMap<&String, &Standing>> = BTreeMap::new();
         for standing in self.standings.iter().filter(|standing| !standing.author.is_empty()) {
-            best.entry(&standing.author).or_default().entry(&standing.definition).or_insert(standing.score);
+            best.entry(&standing.author).or_default().entry(&standing.definition).or_insert(standing);
         }
-        let score = |scores: &BTreeMap<&String, f64>| {
-            geometric_mean(definitions.iter().map(|name| *scores.get(name).unwrap_or(&FLOOR)))
+        let score = |standings: &BTreeMap<&String, &Standing>| {
+            geometric_mean(definitions.iter().filter_map(|name| {
+                standings.get(name).map_or(Some(FLOOR), |standing| standing.score_for_author())
+            }))
         };
         let mut authors = Vec::from_iter(best.iter().map(|(author, scores)| (*author, score(scores))));
         authors.sort_by(|a, b| b.1.total_cmp(&a.1));
         authors
-    }
-}
-
-impl Standing {
-    /// Its rank is only a mark that it has one.
-    fn new(evaluation: &Evaluation, judge: &Judge) -> Self {
-        let rows = evaluation.rows.iter().filter(|row| row.protocol == judge.protocols[0]);
-        let speedups = Vec::from_iter(rows.map(|row| evaluation.speedup(row, row.baseline.as_ref())));
-        let scored = speedups.iter().flatten().count();
-        Self {
-            solution: evaluation.candidate.clone(),
-            author: evaluation.author.clone(),
-            definition: evaluation.definition.clone(),
-            rank: (evaluation.passed() && scored == speedups.len()).then_some(0),
-            score: geometric_mean(speedups.iter().map(|speedup| speedup.unwrap_or(FLOOR).max(FLOOR)))
-                .max(FLOOR),
-            scored,
-            workloads: speedups.len(),
-            retimed: false,
-        }
     }
 }
 
@@ -177,6 +131,12 @@ impl fmt::Display for Leaderboard {
             f,
             "{grid}Scores are geometric means, in which a workload without a speed-up counts as {FLOOR}x."
         )?;
+        if self.standings.iter().any(|standing| standing.left_out > 0) {
+            writeln!(
+                f,
+                "Workloads with no baseline, or timed on fixed tensors, are left out. With no baseline at all, the fastest candidate stands in for it."
+            )?;
+        }
         let authors = self.authors();
         if !authors.is_empty() {
             let mut grid = Grid::new(["author", "vs baseline, over all definitions"]);
@@ -201,6 +161,7 @@ mod tests {
             score,
             scored: 1,
             workloads: 1,
+            left_out: 0,
             retimed: false,
         }
     }

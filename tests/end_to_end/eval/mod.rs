@@ -1,11 +1,13 @@
 //! `lanebench eval`, with real candidates.
 
 mod arm;
+mod builds;
 mod cheats;
 mod contracts;
 mod folders;
 mod process;
 mod starters;
+mod upstream;
 
 use serde_json::{Value, json};
 

@@ -9,6 +9,15 @@ use crate::convention::{Argument, Convention, Entry, arguments, is_loop};
 pub const CONTRACT: &str = "lanebench_contract.h";
 pub const BINDING: &str = "lanebench_binding.cpp";
 
+/// The types of the fields of a loop's struct.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fields {
+    /// Those of upstream's headers.
+    Upstream,
+    /// Those that the definition declares, with 64-bit lengths.
+    Declared,
+}
+
 /// What we add for one convention.
 pub struct Additions {
     pub header: String,
@@ -17,7 +26,7 @@ pub struct Additions {
     pub symbol: String,
 }
 
-pub fn additions(entry: &Entry, definition: &Definition) -> Result<Additions, Unsupported> {
+pub fn additions(entry: &Entry, definition: &Definition, fields: Fields) -> Result<Additions, Unsupported> {
     let own = |header: String| Additions { header, binding: None, symbol: entry.symbol.clone() };
     Ok(match entry.convention {
         Convention::Ncnn => Additions {
@@ -26,10 +35,10 @@ pub fn additions(entry: &Entry, definition: &Definition) -> Result<Additions, Un
             symbol: "lanebench_ncnn".into(),
         },
         Convention::RawConv2d => own(include_str!("../../cpp/raw_conv2d.h").into()),
-        Convention::Raw | Convention::Loop => own(header(entry, definition)?),
+        Convention::Raw | Convention::Loop => own(header(entry, definition, fields)?),
         Convention::LoopStruct => {
             let binding = Some(loop_binding(definition));
-            Additions { header: header(entry, definition)?, binding, symbol: "lanebench_loop".into() }
+            Additions { header: header(entry, definition, fields)?, binding, symbol: "lanebench_loop".into() }
         }
     })
 }
@@ -58,6 +67,21 @@ fn element_type(argument: Argument, definition: &Definition) -> String {
     })
 }
 
+/// The trace format declares some unsigned data as signed, and upstream's shorter loops count with an `int`.
+fn upstream_type(argument: Argument, definition: &Definition) -> String {
+    let declared = element_type(argument, definition);
+    let number = definition.op_type.trim_start_matches("loop_");
+    let is_unsigned = match argument {
+        Argument::Axis(_) if matches!(number, "001" | "002" | "003" | "004" | "126" | "127" | "128") => {
+            return "int".into();
+        }
+        Argument::Axis(_) => false,
+        Argument::Scratch(name) => name != "temp",
+        _ => matches!(number, "002" | "004" | "024" | "113" | "126" | "127" | "128"),
+    };
+    if is_unsigned && declared.starts_with("int") { format!("u{declared}") } else { declared }
+}
+
 /// A loop's only length is `n`, whatever the definition calls it.
 fn field<'a>(argument: Argument<'a>, definition: &Definition) -> &'a str {
     match argument {
@@ -74,7 +98,7 @@ fn is_value(argument: Argument, definition: &Definition) -> bool {
 }
 
 /// The fixed axes in `<op_type>_def` and, for a loop, its struct. The entry's name gives it C linkage.
-fn header(entry: &Entry, definition: &Definition) -> Result<String, Unsupported> {
+fn header(entry: &Entry, definition: &Definition, fields: Fields) -> Result<String, Unsupported> {
     let (op, arguments) = (&definition.op_type, arguments(definition));
     let is_identifier = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let names =
@@ -94,11 +118,11 @@ fn header(entry: &Entry, definition: &Definition) -> Result<String, Unsupported>
         text += &format!("\nstruct {op}_data {{\n");
         for &argument in &arguments {
             let star = if is_value(argument, definition) { "" } else { "*" };
-            text += &format!(
-                "    {}{star} {};\n",
-                element_type(argument, definition),
-                field(argument, definition)
-            );
+            let kind = match fields {
+                Fields::Upstream => upstream_type(argument, definition),
+                Fields::Declared => element_type(argument, definition),
+            };
+            text += &format!("    {kind}{star} {};\n", field(argument, definition));
         }
         text += "};\n";
     }

@@ -17,7 +17,8 @@ pub fn limit_compiler(command: &mut Command) -> &mut Command {
     // SAFETY: `setrlimit` is async-signal-safe, and reads only its arguments.
     unsafe {
         command.pre_exec(|| {
-            limit!(RLIMIT_CPU, 120);
+            // At the soft limit the signal is SIGXCPU, which cannot be mistaken for a kill from outside.
+            libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: 120, rlim_max: 130 });
             limit!(RLIMIT_DATA, 4 << 30);
             Ok(())
         })

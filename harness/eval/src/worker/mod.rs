@@ -98,7 +98,8 @@ impl Solution for Loadable {
             tolerance: problem.contract().tolerance(problem.case.outputs[0].dtype),
         });
         let (slack, convention) = (problem.case.definition.loop_meta.array_pad, self.entry.convention);
-        Ok(Box::new(Loaded { call, functions, convention, bound, slack }))
+        let starts_from_zeros = self.entry.starts_from_zeros;
+        Ok(Box::new(Loaded { call, functions, convention, starts_from_zeros, bound, slack }))
     }
 }
 
@@ -115,6 +116,7 @@ struct Loaded {
     /// A library that cannot be used has failed, and is not merely unsupported, so the first call says so.
     functions: Result<Functions, KernelError>,
     convention: Convention,
+    starts_from_zeros: bool,
     bound: Option<Bound>,
     slack: usize,
 }
@@ -161,6 +163,10 @@ impl Kernel for Loaded {
         self.slack
     }
 
+    fn starts_from_zeros(&self) -> bool {
+        self.starts_from_zeros
+    }
+
     fn load(&mut self, weights: &Inputs) -> Result<(), KernelError> {
         self.functions.clone()?.load.map_or(Ok(()), |load| self.invoke(load, weights, None))
     }
@@ -178,7 +184,7 @@ impl Kernel for Loaded {
 
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
         if let Some(byte) = lanebench_run::garbage() {
-            self.call.fill_scratch(byte);
+            self.call.fill_scratch(if self.starts_from_zeros { 0 } else { byte });
         }
         self.invoke(self.functions.clone()?.run, inputs, Some(outputs))
     }

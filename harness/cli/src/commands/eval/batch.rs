@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
-use anyhow::Result;
-use lanebench_eval::{Built, Candidate, Evaluation, Judge, Leaderboard, Progress, append_trace};
+use anyhow::{Context as _, Result, bail};
+use lanebench_eval::{Built, Candidate, Evaluation, Judge, Leaderboard, Progress, Row, append_trace};
 use lanebench_ops::{Case, Problem, Unsupported};
 use lanebench_run::{ErrorClass, Failure};
 use lanebench_session::schema::Configuration;
@@ -38,7 +38,9 @@ impl Batch<'_> {
     pub fn run(self) -> Result<(bool, Leaderboard)> {
         let folder = self.configuration.storage.root.with_file_name("eval");
         let cpu = self.judge.machine.model().map(|(model, _)| model.cpu().name);
-        let mut progress = Progress::open(&folder.join("runs"), &(self.options, cpu, self.configuration))?;
+        let runs = folder.join("runs");
+        let mut progress = Progress::open(&runs, &(self.options, cpu, self.configuration))
+            .context(runs.display().to_string())?;
         let builds = self.compile(&folder)?;
         let mut record = Record::begin(&self, &builds)?;
 
@@ -46,6 +48,7 @@ impl Batch<'_> {
         for (entrant, built) in self.entrants.iter().zip(&builds) {
             let subject = (
                 &entrant.candidate,
+                built.as_ref().ok().map(|built| &built.library),
                 Vec::from_iter(entrant.workloads.iter().map(|(case, _)| (case.id(), case.sha256()))),
             );
             let evaluation = match progress.find(&subject)? {
@@ -56,7 +59,7 @@ impl Batch<'_> {
                 None => {
                     let evaluation = self.evaluate(entrant, built)?;
                     self.write_traces(entrant, &evaluation, record.hardware())?;
-                    progress.add(&subject, &evaluation)?;
+                    progress.add(&subject, &evaluation).context(runs.display().to_string())?;
                     evaluation
                 }
             };
@@ -117,7 +120,11 @@ impl Batch<'_> {
                     vec![judge.refusal(&case.uuid, Failure::new(ErrorClass::Configuration, reason), seed)]
                 }
                 (Err(failure), _) => vec![judge.refusal(&case.uuid, failure.clone(), seed)],
-                (Ok(built), Ok(problem)) => judge.rows(&entrant.candidate, built, problem, seed)?,
+                (Ok(built), Ok(problem)) => {
+                    let rows = judge.rows(&entrant.candidate, built, problem, seed)?;
+                    require_working_machine(&rows)?;
+                    rows
+                }
             });
             self.report(entrant, &evaluation, reported)?;
         }
@@ -143,8 +150,20 @@ impl Batch<'_> {
         let written = rows.try_for_each(|row| {
             append_trace(folder, &workload(entrant, &row.workload).0, evaluation, row, hardware)
         });
-        anyhow::Context::context(written, folder.display().to_string())
+        written.context(folder.display().to_string())
     }
+}
+
+/// A worker that could not be set up says nothing about its candidate, and so ends the run.
+fn require_working_machine(rows: &[Row]) -> Result<()> {
+    let mut failures = rows.iter().filter_map(|row| row.verdict.error.as_ref());
+    if let Some(failure) = failures.find(|failure| failure.class == ErrorClass::Backend) {
+        bail!(
+            "this machine could not run a candidate, which is not to blame; if memory is short, see --memory: {}",
+            failure.message
+        );
+    }
+    Ok(())
 }
 
 fn workload<'e>(entrant: &'e Entrant, uuid: &str) -> &'e (Case, Result<Problem, Unsupported>) {

@@ -25,6 +25,7 @@ pub fn json_row(case: &Case, problem: Option<&Problem>, evaluation: &Evaluation,
         .with("baseline", rival(&row.baseline))
         .with("ours", rival(&row.ours))
         .with("compiler", &evaluation.compiler)
+        .with("build_reused", evaluation.compiler.as_ref().map(|_| evaluation.is_build_reused))
         .with("passed_sve_bits", Some(&row.passed_sve_bits).filter(|bits| !bits.is_empty()))
         .with("delegates_to", Some(&evaluation.delegates_to).filter(|symbols| !symbols.is_empty()))
         .with("warning", &row.warning)
@@ -34,7 +35,10 @@ pub fn json_row(case: &Case, problem: Option<&Problem>, evaluation: &Evaluation,
 pub fn print_row(case: &Case, evaluation: &Evaluation, index: usize) -> io::Result<()> {
     let row = &evaluation.rows[index];
     if index == 0 {
-        let compiler = evaluation.compiler.as_ref().map(|compiler| format!(", compiled by {compiler}"));
+        let reuse =
+            if evaluation.is_build_reused { " (build reused: nothing that it read has changed)" } else { "" };
+        let compiler =
+            evaluation.compiler.as_ref().map(|compiler| format!(", compiled by {compiler}{reuse}"));
         let core = evaluation.modelled_cpu.as_ref().map(|cpu| format!(", emulated and modelled as {cpu}"));
         output::line(format_args!(
             "{}{}{}",

@@ -85,6 +85,7 @@ impl Eval {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let configuration = context.configuration(self.filter.as_deref())?;
         crate::context::require_warm(&configuration, "eval")?;
+        self.leaderboard.as_deref().map(lanebench_session::files::check_destination).transpose()?;
         let (entrants, unread) = self.entrants(context, &configuration)?;
         let problems = entrants.iter().flat_map(Entrant::problems);
         if !Snippets::allow(context, &configuration, problems, self.snippets)? {
@@ -92,7 +93,7 @@ impl Eval {
         }
         let foreign_cpu = |entrant: &Entrant| {
             let is_foreign = !cfg!(target_arch = "aarch64") && entrant.candidate.is_for_arm();
-            let needs_sve2 = entrant.candidate.isa_features.iter().any(|feature| feature == "sve2");
+            let needs_sve2 = entrant.candidate.needs_sve2();
             self.cpu.or(is_foreign.then_some(if needs_sve2 { Cpu::NEOVERSE_V2 } else { Cpu::NEOVERSE_V1 }))
         };
 
