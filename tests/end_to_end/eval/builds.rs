@@ -14,7 +14,7 @@ impl Project {
         Self(folder)
     }
 
-    /// `text` with `$` standing for the folder.
+    /// `text` with `$/` standing for the folder.
     fn expand(&self, text: &str) -> String {
         text.replace("$/", &self.0.path("").display().to_string())
     }
@@ -143,4 +143,18 @@ fn a_fault_of_the_machine_is_not_recorded_as_the_candidates() {
 
     let pretender = Project::new("#error No space left on device");
     assert_refused(pretender.run("kernel.c", &[], &[]), "failed", &["did not compile"]);
+}
+
+#[test]
+fn a_candidate_that_leaves_no_room_for_its_tensors_is_to_blame_itself() {
+    // Timing needs more buffers than checking did.
+    let body = "convolve(ARGUMENTS);
+        while (mmap(0, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) {}
+        return 0;";
+    let source = conv_source("#include <sys/mman.h>", body);
+    assert_refused(
+        evaluate("kernel.c", &source, &[SMALL, "--memory", "512"]),
+        "failed",
+        &["used up its worker's memory"],
+    );
 }

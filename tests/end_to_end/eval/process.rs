@@ -83,3 +83,13 @@ fn an_alignment_fault_names_the_option() {
         conv_source("", r#"__asm__ volatile("movaps 4(%0), %%xmm0" : : "r"(input) : "xmm0"); return 0;"#);
     assert_refused(evaluate("kernel.c", &source, &[SMALL]), "failed", &["only to their element", "--align"]);
 }
+
+/// One worker is bound to several sizes in turn.
+#[test]
+fn release_comes_before_every_later_prepare() {
+    let source = conv_source("", RIGHT)
+        + "static int held;
+           int armbench_entry_conv2d_prepare(PARAMETERS) { return held++; }
+           void armbench_entry_conv2d_release(void) { held--; }";
+    assert_passes(evaluate("kernel.c", &source, &[SMALL]));
+}
