@@ -22,7 +22,7 @@ pub fn registry() -> Registry {
     registry.solutions.extend(lanebench_ncnn::solutions());
     #[cfg(feature = "ggml")]
     registry.solutions.push(Box::new(lanebench_ggml::Ggml));
-    registry.solutions.extend(lanebench_simd::solutions());
+    registry.solutions.extend(lanebench_loops::solutions());
     let features = [("ncnn", cfg!(feature = "ncnn")), ("ggml", cfg!(feature = "ggml"))];
     let absent = features.into_iter().filter(|(_, is_built)| !is_built);
     absent

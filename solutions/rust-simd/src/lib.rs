@@ -1,24 +1,25 @@
 //! NEON, SVE, AVX2 and AVX-512 kernels for lanebench.
 //!
-//! [`kernels`] holds the inner loops, and [`isa`] gathers them into one table for each instruction set.
-//! Drivers, such as [`gemm`] and [`conv`], do the blocking and packing. They reach the kernels only
-//! through such a table, so each driver is written and compiled once.
+//! The modules are layers, listed here from the bottom. Each imports only from earlier ones.
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | [`cpu`] | The proof of which features the CPU has, and descriptions of cores |
+//! | [`scratch`] | Aligned working memory |
+//! | [`vector`] | Registers and their instructions |
+//! | [`kernels`] | Inner loops and their packing |
+//! | [`isa`] | One table of kernels for each instruction set |
+//! | [`driver`] | Blocking and plans, compiled once over any table |
+//! | [`op`] | Hands each operator to its driver |
 
-pub mod conv;
-mod deconv;
-mod depthwise;
-pub mod epilogue;
-pub mod gemm;
-pub mod int8;
+pub mod cpu;
+pub mod driver;
 pub mod isa;
 pub mod kernels;
-pub mod llm;
-pub mod loops;
-mod matmul;
-mod pool;
+pub mod op;
 pub mod scratch;
 mod solution;
-pub mod stencil;
+pub mod vector;
 
 use lanebench_ops::Solution;
 pub use solution::{ALGORITHM_VARIABLE, Simd};

@@ -2,8 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
+/// Bytes in a cache line.
+pub const LINE_BYTES: usize = 64;
 /// Elements in a cache line.
-pub const LINE: usize = 16;
+pub const LINE: usize = LINE_BYTES / size_of::<f32>();
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]

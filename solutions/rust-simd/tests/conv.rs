@@ -3,9 +3,9 @@
 mod support;
 
 use lanebench_ops::{Activation, ConvShape, Draw, Protocol, Window};
-use lanebench_simd::conv::{Algorithm, Convolution, Plan};
+use lanebench_simd::driver::conv::{Algorithm, Convolution, Plan};
 use lanebench_simd::isa::Target;
-use support::{Guarded, targets};
+use support::{guarded, targets, with_guards};
 
 /// Shapes per algorithm and table of kernels, unless `LANEBENCH_SHAPES` asks for more.
 const SHAPES: u64 = 24;
@@ -72,20 +72,21 @@ fn check(plan: Plan, shape: &ConvShape, draw: &mut Draw, context: &str) {
         _ => (Activation::None, |x| x),
     };
     let has_bias = draw.below(2) == 0;
+    let scratch_at_end = draw.below(2) == 0;
     let mut integers = |count: usize| Vec::from_iter((0..count).map(|_| draw.integer(8)));
     let (weights, bias) = (integers(shape.out_channels * shape.terms()), integers(shape.out_channels));
-    let mut convolution = Convolution::new(plan, activation);
+    let mut convolution = with_guards(scratch_at_end, || Convolution::new(plan, activation));
     for at_end in [true, false] {
         let input = integers(shape.batch * shape.in_channels * shape.rows.input * shape.cols.input);
         let sums = sums(shape, &input, &weights);
         let poison = vec![f32::NAN; shape.outputs()];
-        let [mut input, mut weights, mut bias, mut output] =
-            [&input, &weights, &bias, &poison].map(|values| Guarded::new(values, at_end));
-        convolution.prepare(weights.get());
-        convolution.run(input.get(), weights.get(), has_bias.then_some(bias.get()), output.get());
-        for (index, (&actual, sum)) in output.get().iter().zip(sums).enumerate() {
+        let [input, weights, bias, mut output] =
+            [&input, &weights, &bias, &poison].map(|values| guarded(values, at_end));
+        convolution.prepare(&weights);
+        convolution.run(&input, &weights, has_bias.then_some(&bias), &mut output);
+        for (index, (&actual, sum)) in output.iter().zip(sums).enumerate() {
             let channel = index / (shape.rows.output * shape.cols.output) % shape.out_channels;
-            let expected = activate(sum as f32 + if has_bias { bias.get()[channel] } else { 0.0 });
+            let expected = activate(sum as f32 + if has_bias { bias[channel] } else { 0.0 });
             let plan = convolution.plan();
             assert!(
                 actual == expected,
@@ -109,7 +110,8 @@ fn random_plan(target: &Target, algorithm: Option<Algorithm>, draw: &mut Draw) -
             if draw.below(seen) == 0 {
                 chosen = Some(plan);
             }
-        });
+        })
+        .expect("the shape is possible");
         if let Some(plan) = chosen {
             return (shape, plan);
         }

@@ -6,8 +6,8 @@ use lanebench_ops::{
     Activation, Conv, ConvShape, Draw, InputScale, Inputs, Outputs, Protocol, QuantConv, QuantOutput, Slot,
     Window,
 };
-use lanebench_simd::int8;
-use support::{Guarded, targets};
+use lanebench_simd::driver::int8;
+use support::{describe, guarded, targets_for, with_guards};
 
 /// Shapes per family and table of kernels, unless `LANEBENCH_SHAPES` asks for more.
 const SHAPES: u64 = 60;
@@ -118,7 +118,7 @@ fn random_op(shape: ConvShape, draw: &mut Draw) -> QuantConv {
 }
 
 /// Scales are powers of two, so that a fused and a separate addition of the bias agree.
-fn check(shape: ConvShape, draw: &mut Draw, what: &str) {
+fn check(shape: ConvShape, draw: &mut Draw, seed: u64) {
     let (op, at_end, protocol) = (random_op(shape, draw), draw.below(2) == 0, pick(draw, &Protocol::ALL));
     // The largest sums test the limit up to which Arm converts by subtraction.
     let saturated = (draw.below(8) == 0).then(|| pick(draw, &[i8::MIN, i8::MAX]));
@@ -133,12 +133,12 @@ fn check(shape: ConvShape, draw: &mut Draw, what: &str) {
         .map(|values| Vec::from_iter((0..shape.out_channels).map(|_| pick::<f32>(draw, &values))));
     let output_bytes = shape.outputs() * if op.output == QuantOutput::F32 { 4 } else { 1 };
 
-    let mut kernels = Vec::from_iter(targets().into_iter().map(|target| {
-        (target.name, int8::bind((target.int8)().expect("a target has its own kernels"), &op, protocol))
+    let mut kernels = Vec::from_iter(targets_for(seed).into_iter().map(|target| {
+        (describe(&target), with_guards(at_end, || int8::bind(&target, &op, protocol)).unwrap())
     }));
     for (round, image) in images.iter().enumerate() {
-        let (mut input, mut filters) = (Guarded::new(image, at_end), Guarded::new(&weights, at_end));
-        let integers = [input.get(), filters.get()].map(|values| bytemuck::cast_slice::<i8, u8>(values));
+        let (input, filters) = (guarded(image, at_end), guarded(&weights, at_end));
+        let integers = [&input, &filters].map(|values| bytemuck::cast_slice::<i8, u8>(values));
         let inputs = Inputs(
             integers.into_iter().chain(floats.iter().map(|values| bytemuck::cast_slice(values))).collect(),
         );
@@ -162,9 +162,9 @@ fn check(shape: ConvShape, draw: &mut Draw, what: &str) {
             if round == 0 || protocol == Protocol::Oneshot {
                 kernel.prepare(&inputs).unwrap();
             }
-            let mut output = Guarded::new(&vec![0xff_u8; output_bytes], at_end);
-            let mut outputs = Outputs(vec![output.get()]);
-            kernel.run(&inputs, &mut outputs).unwrap();
+            let mut output = guarded(&vec![0xff_u8; output_bytes], at_end);
+            let mut outputs = Outputs(vec![&mut output]);
+            with_guards(at_end, || kernel.run(&inputs, &mut outputs)).unwrap();
             let actual: Vec<f32> = match op.output {
                 QuantOutput::F32 => outputs.get(Slot(0)).to_vec(),
                 QuantOutput::I8 { .. } => {
@@ -174,7 +174,7 @@ fn check(shape: ConvShape, draw: &mut Draw, what: &str) {
             if let Some(at) = (0..expected.len()).find(|&at| actual[at] != expected[at]) {
                 let algorithm = kernel.algorithm();
                 panic!(
-                    "{name} ({algorithm}, {protocol}), {what}: [{at}] is {}, not {}\n{op:?}",
+                    "{name} ({algorithm}, {protocol}), seed {seed}: [{at}] is {}, not {}\n{op:?}",
                     actual[at], expected[at]
                 );
             }
@@ -189,7 +189,7 @@ fn check_random_shapes(family: fn(&mut Draw) -> Option<ConvShape>) {
         let mut draw = Draw::new(seed, 0);
         let is_quick = |shape: &ConvShape| shape.outputs() * shape.terms() <= MOST_PRODUCTS;
         let shape = std::iter::repeat_with(|| family(&mut draw)).flatten().find(is_quick).unwrap();
-        check(shape, &mut draw, &format!("seed {seed}"));
+        check(shape, &mut draw, seed);
     }
 }
 
@@ -233,6 +233,6 @@ fn shapes_with_several_bands_and_blocks_are_exact() {
         shape([260, 2100, 2, 1], [1, 1], 1, 1),
     ];
     for (seed, shape) in shapes.into_iter().enumerate() {
-        check(shape, &mut Draw::new(seed as u64, 1), "fixed");
+        check(shape, &mut Draw::new(seed as u64, 1), seed as u64);
     }
 }

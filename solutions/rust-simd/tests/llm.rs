@@ -1,12 +1,11 @@
 //! The language-model kernels against the reference, on seeded random shapes and against guard pages.
 
-#[allow(dead_code, reason = "each test target uses a part")]
 mod support;
 
 use half::{bf16, f16};
 use lanebench_ops::*;
 use lanebench_reference::ReferenceScalar;
-use support::Guarded;
+use support::{describe, guarded, targets_for, with_guards};
 
 macro_rules! definition {
     ($name:literal) => {
@@ -27,40 +26,39 @@ fn scalar(name: &str, value: impl std::fmt::Display) -> String {
     format!(", \"scalar_inputs\": {{\"{name}\": {value}}}")
 }
 
-/// Runs every solution under both protocols on each of `runs`, which share their weights, and hands on what it gave.
-fn each_result(problem: &Problem, runs: &[&Tensors], judge: impl Fn(usize, &[f32], &str)) {
-    let solutions = lanebench_simd::solutions();
-    let solutions = Vec::from_iter(solutions.iter().filter(|solution| solution.available().is_ok()));
-    assert!(!solutions.is_empty(), "this CPU can run none of the kernels");
-    for (solution, protocol) in
-        solutions.iter().flat_map(|solution| Protocol::ALL.map(|each| (solution, each)))
-    {
-        let mut kernel = solution.bind(problem, protocol).unwrap();
-        kernel.prepare(&runs[0].as_inputs().only(&problem.contract().weights())).unwrap();
+/// Runs the seed's targets under both protocols on each of `runs`, which share their weights, and hands on what it gave.
+fn each_result(problem: &Problem, seed: u64, runs: &[&Tensors], judge: impl Fn(usize, &[f32], &str)) {
+    let targets = targets_for(seed);
+    // The side of the guards does not keep step with the tiers.
+    let at_end = seed % 4 < 2;
+    for (target, protocol) in targets.iter().flat_map(|target| Protocol::ALL.map(|each| (target, each))) {
+        let mut kernel = with_guards(at_end, || lanebench_simd::op::bind(target, problem, protocol)).unwrap();
+        let weights = runs[0].as_inputs().only(&problem.contract().weights());
+        with_guards(at_end, || kernel.prepare(&weights)).unwrap();
         let what = format!(
             "{} {protocol} ({}) on {}",
-            solution.info().name,
+            describe(target),
             kernel.algorithm(),
             problem.case.workload_text
         );
         for (run, inputs) in runs.iter().enumerate() {
-            let mut inputs =
-                Vec::from_iter(inputs.0.iter().map(|input| Guarded::new(input.get::<u8>(), run == 0)));
-            let mut output = Guarded::new(&vec![f32::NAN; problem.case.outputs[0].elements()], run == 0);
-            let inputs = Inputs(inputs.iter_mut().map(|input| &*input.get()).collect());
-            kernel.run(&inputs, &mut Outputs(vec![bytemuck::cast_slice_mut(output.get())])).unwrap();
-            judge(run, output.get(), &what);
+            let inputs = Vec::from_iter(inputs.0.iter().map(|input| guarded(input.get::<u8>(), run == 0)));
+            let mut output = guarded(&vec![f32::NAN; problem.case.outputs[0].elements()], run == 0);
+            let inputs = Inputs(inputs.iter().map(Vec::as_slice).collect());
+            let mut outputs = Outputs(vec![bytemuck::cast_slice_mut(&mut output)]);
+            with_guards(at_end, || kernel.run(&inputs, &mut outputs)).unwrap();
+            judge(run, &output, &what);
         }
     }
 }
 
-fn check_exact(problem: &Problem, runs: &[&Tensors]) {
+fn check_exact(problem: &Problem, seed: u64, runs: &[&Tensors]) {
     let expected = Vec::from_iter(runs.iter().map(|inputs| {
         let mut outputs = Tensors::zeros(&problem.case.outputs);
         ReferenceScalar.exact(problem, &inputs.as_inputs(), &mut outputs.as_outputs());
         outputs
     }));
-    each_result(problem, runs, |run, actual, what| {
+    each_result(problem, seed, runs, |run, actual, what| {
         let wrong =
             actual.iter().zip(expected[run].get::<f32>(Slot(0))).enumerate().find(|(_, (x, y))| x != y);
         assert_eq!(wrong, None, "{what}, run {run}");
@@ -71,12 +69,12 @@ fn check(problem: &Problem, seed: u64) {
     let first = problem.fill(Pass::Exact, seed);
     let mut second = first.clone();
     problem.refill(Pass::Exact, seed, 1, &mut second);
-    check_exact(problem, &[&first, &second]);
+    check_exact(problem, seed, &[&first, &second]);
 
     let inputs = problem.fill(Pass::Real, seed);
     let expected = ReferenceScalar.precise(problem, &inputs.as_inputs()).remove(0);
     let norm = expected.iter().map(|value| value * value).sum::<f64>().sqrt();
-    each_result(problem, &[&inputs], |_, actual, what| {
+    each_result(problem, seed, &[&inputs], |_, actual, what| {
         let error =
             actual.iter().zip(&expected).map(|(&x, y)| (f64::from(x) - y).powi(2)).sum::<f64>().sqrt();
         assert!(error <= Tolerance::of(Dtype::F32).rms * norm, "{what}: the error is {:e}", error / norm);
@@ -203,7 +201,7 @@ fn activations_of_minus_128_are_multiplied_in_full() {
         inputs.get_mut(Slot(codes)).fill(i8::MIN);
         inputs.get_mut(Slot(scales)).fill(f16::ONE);
     }
-    each_result(&problem, &[&inputs], |_, actual, what| {
+    each_result(&problem, 0, &[&inputs], |_, actual, what| {
         assert_eq!(actual, [64.0 * 128.0 * 128.0; 15], "{what}")
     });
 }
@@ -215,7 +213,7 @@ fn a_small_activation_is_not_rounded_to_suit_a_large_neighbour() {
     inputs.get_mut(Slot(0))[..2].copy_from_slice(&[1.0, 129.0 / 65536.0].map(bf16::from_f32));
     inputs.get_mut::<u8>(Slot(1))[0] = 0x10;
     inputs.get_mut(Slot(2)).fill(f16::ONE);
-    each_result(&problem, &[&inputs], |_, actual, what| assert_eq!(actual, [129.0 / 65536.0], "{what}"));
+    each_result(&problem, 0, &[&inputs], |_, actual, what| assert_eq!(actual, [129.0 / 65536.0], "{what}"));
 }
 
 #[test]

@@ -4,29 +4,24 @@
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
-mod core;
 #[cfg(target_arch = "aarch64")]
 pub mod neon;
 #[cfg(target_arch = "aarch64")]
 pub mod sve;
+mod target;
 
-use std::ops::Deref;
-
-use lanebench_ops::{Activation, Unsupported, cpu};
-
-pub use self::core::{Core, Work, ragged};
-use crate::int8;
-use crate::kernels::activation::{self, ActivateFn, Strided};
+pub use self::target::{Target, Trusted};
+use crate::cpu::{Core, Features};
+use crate::kernels::activation::{self, ActivateFn};
 use crate::kernels::dot::{self, DotTiles};
 use crate::kernels::moves::{self, MoveFn};
-use crate::kernels::shuffles::Shuffles;
 use crate::kernels::stencil::interleaved::Folds;
 use crate::kernels::stencil::{self, Form};
 use crate::kernels::tile::Tiles;
 use crate::kernels::transform::{self, Transform, TransformFn};
 use crate::kernels::transpose::{self, GatherFn, ScatterFn};
-use crate::llm::kernels as llm;
-use crate::loops;
+use crate::kernels::{int8, llm};
+use crate::vector::Decode;
 
 /// The table `ISA` of a file in this folder, so that a variant takes one line of [`ALL`].
 #[allow(unused_macros, reason = "no variant is shipped")]
@@ -34,29 +29,56 @@ macro_rules! variant {
     ($file:literal) => {{
         #[path = $file]
         mod variant;
-        variant::ISA
+        Trusted::new(variant::ISA)
     }};
 }
 
 /// The tables of this architecture. Each is a solution, and is covered by every property test.
-pub static ALL: &[Isa] = &[
+// SAFETY: each table names the features of its kernels, and pairs kernels of the same vector length.
+pub static ALL: &[Trusted] = unsafe {
+    &[
+        #[cfg(target_arch = "aarch64")]
+        Trusted::new(neon::ISA),
+        #[cfg(target_arch = "aarch64")]
+        Trusted::new(sve::ISA),
+        #[cfg(target_arch = "x86_64")]
+        Trusted::new(avx2::ISA),
+        #[cfg(target_arch = "x86_64")]
+        Trusted::new(avx512::ISA),
+    ]
+};
+
+/// The registers that a table's kernels work in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vectors {
+    /// 128 bits.
     #[cfg(target_arch = "aarch64")]
-    neon::ISA,
+    Neon,
+    /// From 128 to 2,048 bits.
     #[cfg(target_arch = "aarch64")]
-    sve::ISA,
+    Sve,
+    /// 256 bits.
     #[cfg(target_arch = "x86_64")]
-    avx2::ISA,
+    Avx2,
+    /// 512 bits.
     #[cfg(target_arch = "x86_64")]
-    avx512::ISA,
-];
+    Avx512,
+}
 
 /// The kernels that drivers call. A variant starts from another table and overrides what it changes.
+///
+/// It is plain data, and runs nothing until it is [`Trusted`].
 #[derive(Clone, Copy)]
 pub struct Isa {
     /// The solution's name.
     pub name: &'static str,
-    /// Every CPU feature that the kernels use.
+    /// The registers of the matrix kernel.
+    pub vectors: Vectors,
+    /// The CPU features without which it cannot run.
     pub features: &'static [&'static str],
+    /// The further features that it uses where the CPU has them, newest first, in the groups in which cores
+    /// gained them.
+    pub extensions: &'static [&'static [&'static str]],
     /// The matrix kernel. Its vectors are a whole number of those that the transposes use.
     pub tiles: Tiles,
     /// Winograd's transforms, over vectors as long as the matrix kernel's.
@@ -79,88 +101,41 @@ pub struct Isa {
     pub interleaved: Folds,
     /// Dot products of rows.
     pub dots: DotTiles,
-    /// The int8 kernels, which depend on optional features.
-    pub int8: fn() -> Option<int8::Kernels>,
-    /// Chooses the kernel for one of the SIMD loops.
-    pub loops: loops::SelectFn,
+    /// The int8 kernels, which depend on the extensions; callable only where the table can run.
+    pub int8: unsafe fn(Features) -> int8::Kernels,
     /// What cost rules assume of a core whose vectors have this many lanes.
     pub core: fn(usize) -> Core,
 }
 
 impl Isa {
     /// A table whose other kernels are the portable ones over `L`.
-    pub const fn portable<L: Shuffles + llm::Codes>(
+    pub const fn portable<L: Decode>(
         name: &'static str,
+        vectors: Vectors,
         features: &'static [&'static str],
-        tiles: Tiles,
         core: fn(usize) -> Core,
+        tiles: Tiles,
+        int8: unsafe fn(Features) -> int8::Kernels,
+        llm: &'static llm::Kernels,
     ) -> Self {
         Self {
             name,
+            vectors,
             features,
+            extensions: &[],
             tiles,
             transform: transform::portable::<L>,
             gather: transpose::gather::<L>,
             scatter: transpose::scatter::<L>,
             make_moves: moves::make::<L>,
-            llm: const { &L::KERNELS },
+            llm,
             activate: activation::activate::<L>,
             stencils: &const { stencil::forms::<stencil::Portable<L>>() },
             half_stencils: None,
             interleaved: Folds::of::<L>(),
             dots: DotTiles::of::<dot::Portable<L>>(),
-            int8: || None,
-            loops: loops::select::portable::<L>,
+            int8,
             core,
         }
-    }
-
-    /// Checks that the kernels can run here.
-    pub fn target(&'static self) -> Result<Target, Unsupported> {
-        cpu::require(self.features)?;
-        // SAFETY: the CPU has the table's features.
-        let lanes = unsafe { (self.tiles.lanes)() };
-        Ok(Target { isa: self, lanes, core: (self.core)(lanes) })
-    }
-}
-
-/// A table of kernels, and the proof that this CPU can run them.
-#[derive(Clone, Copy)]
-pub struct Target {
-    isa: &'static Isa,
-    lanes: usize,
-    core: Core,
-}
-
-impl Target {
-    /// Lanes per vector.
-    pub fn lanes(&self) -> usize {
-        self.lanes
-    }
-
-    /// Columns in the widest tile.
-    pub fn panel(&self) -> usize {
-        self.lanes * self.tiles.vectors
-    }
-
-    /// Applies an activation to `values`.
-    pub fn activate_slice(&self, activation: Activation, values: &mut [f32]) {
-        let values = Strided { start: values.as_mut_ptr(), length: values.len(), runs: 1, step: 0 };
-        // SAFETY: a target proves its instruction set, and the values are a slice.
-        unsafe { (self.activate)(activation, values) };
-    }
-
-    /// What cost rules assume of the core.
-    pub fn core(&self) -> &Core {
-        &self.core
-    }
-}
-
-impl Deref for Target {
-    type Target = Isa;
-
-    #[inline]
-    fn deref(&self) -> &Isa {
-        self.isa
     }
 }

@@ -1,43 +1,26 @@
-//! SVE at any vector length, in assembly, since stable Rust has no intrinsics for it.
+//! The table of SVE, at any vector length. It needs nothing from SVE2.
 //!
-//! The matrix kernel and the Winograd transforms are SVE, and need nothing from SVE2. Copies,
-//! transposes and the curved activations are shared with NEON.
+//! Copies, transposes and the activations that are more than limits are shared with NEON.
 
-use std::arch::asm;
-
-use super::neon::{NEOVERSE, Neon};
-use super::{Core, Isa};
+use super::{Isa, Vectors, neon};
+use crate::cpu::Core;
 use crate::kernels::dot::{DotTiles, SveDots};
-use crate::kernels::lanes::Lanes;
-use crate::kernels::stencil;
 use crate::kernels::tile::{SveTile, Tiles};
-use crate::kernels::transform;
+use crate::kernels::{int8, llm, stencil, transform};
+use crate::vector::Lanes;
 
 /// The kernels of `rust-sve`.
 pub const ISA: Isa = Isa {
-    int8: crate::int8::kernels::sve::kernels,
-    llm: &crate::llm::kernels::arm::SVE_KERNELS,
+    name: "rust-sve",
+    vectors: Vectors::Sve,
+    features: &["sve"],
+    extensions: &[&["sve2"], &["i8mm", "bf16"], &["dotprod"]],
+    core: |lanes| if lanes == neon::Neon::COUNT { Core::NEOVERSE } else { Core::NEOVERSE_WIDE },
+    tiles: Tiles::of::<SveTile>(),
     transform: transform::sve,
     stencils: &stencil::forms::<stencil::SveStencil>(),
     dots: DotTiles::of::<SveDots>(),
-    loops: crate::loops::select::sve,
-    core: |lanes| match lanes {
-        Neon::COUNT => NEOVERSE,
-        _ => Core { arithmetic: 2.0, loads: 2.0, ..NEOVERSE },
-    },
-    ..Isa::portable::<Neon>("rust-sve", &["sve"], Tiles::of::<SveTile>(), |_| NEOVERSE)
+    int8: int8::sve::kernels,
+    llm: &llm::arm::SVE_KERNELS,
+    ..neon::ISA
 };
-
-/// The number of `f32` lanes in a vector.
-///
-/// # Safety
-/// The CPU must have SVE.
-#[inline(always)]
-pub unsafe fn lanes() -> usize {
-    let lanes;
-    // SAFETY: the caller vouches for SVE, and the instruction only reads the vector length.
-    unsafe {
-        asm!(".arch_extension sve", "cntw {}", out(reg) lanes, options(pure, nomem, nostack, preserves_flags));
-    }
-    lanes
-}

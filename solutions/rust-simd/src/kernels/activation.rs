@@ -2,7 +2,7 @@
 
 use lanebench_ops::Activation;
 
-use super::lanes::Lanes;
+use crate::vector::Lanes;
 
 /// Equally spaced runs of values.
 #[derive(Clone, Copy)]

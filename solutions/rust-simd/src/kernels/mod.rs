@@ -1,12 +1,13 @@
-//! The inner loops. Each is written once over [`lanes::Lanes`], keeps no state and allocates nothing.
+//! The micro-kernels and their packing. Each is written once over the traits of [`crate::vector`], and again
+//! in assembly for SVE.
 //!
 //! Offsets and steps count elements, not bytes, and no pointer needs more than element alignment.
 
 pub mod activation;
 pub mod dot;
-pub mod lanes;
+pub mod int8;
+pub mod llm;
 pub mod moves;
-pub mod shuffles;
 pub mod stencil;
 pub mod tile;
 pub mod transform;

@@ -1,6 +1,6 @@
 //! Copies driven by a table: the padding, shifting and striding of an input into scratch.
 
-use super::lanes::Lanes;
+use crate::vector::Lanes;
 
 /// Elements in the widest move.
 pub const WIDE: usize = 16;

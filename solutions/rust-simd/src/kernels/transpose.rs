@@ -5,8 +5,8 @@
 
 use std::borrow::Cow;
 
-use super::lanes::{Lanes, MAX_LANES};
 use crate::scratch::LINE;
+use crate::vector::{Lanes, MAX_LANES};
 
 /// Neighbouring elements of each plane, and where each one's channels lie in scratch.
 #[derive(Clone, Debug)]

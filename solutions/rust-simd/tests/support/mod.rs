@@ -1,47 +1,40 @@
-//! What the property tests share: the tables that can run here, and tensors that fault on an overrun.
+//! What the property tests share: the targets that can run here, and memory that faults on an overrun.
+#![allow(dead_code, reason = "each test target uses a part")]
 
+mod guard;
+
+#[allow(unused_imports, reason = "each test target uses a part")]
+pub use guard::{guarded, with_guards};
+use lanebench_simd::cpu::Core;
 use lanebench_simd::isa::{self, Target};
 
-/// Every table of kernels that this CPU can run.
+/// Every table of kernels that this CPU can run, with all the extensions that it has.
 pub fn targets() -> Vec<Target> {
     let targets: Vec<_> = isa::ALL.iter().filter_map(|isa| isa.target().ok()).collect();
     assert!(!targets.is_empty(), "this CPU can run none of the kernels");
     targets
 }
 
-/// A tensor with an inaccessible page right after it, or right before it.
-pub struct Guarded<T> {
-    mapping: *mut libc::c_void,
-    mapped: usize,
-    start: *mut T,
-    length: usize,
-}
-
-impl<T: Copy> Guarded<T> {
-    pub fn new(values: &[T], at_end: bool) -> Self {
-        // SAFETY: the mapping is new and private, and the copy stays between its first and last page.
-        unsafe {
-            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            let (bytes, open) = (size_of_val(values), size_of_val(values).next_multiple_of(page));
-            let (mapped, flags) = (open + 2 * page, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-            let mapping = libc::mmap(std::ptr::null_mut(), mapped, libc::PROT_NONE, flags, -1, 0);
-            assert_ne!(mapping, libc::MAP_FAILED);
-            assert_eq!(libc::mprotect(mapping.byte_add(page), open, libc::PROT_READ | libc::PROT_WRITE), 0);
-            let start = mapping.byte_add(if at_end { page + open - bytes } else { page }).cast::<T>();
-            start.copy_from(values.as_ptr(), values.len());
-            Self { mapping, mapped, start, length: values.len() }
+/// The targets for one seed: those of [`targets`], and with each one of its older tiers in turn.
+///
+/// Every fifth seed plans for tiny caches, so that small shapes span several blocks.
+pub fn targets_for(seed: u64) -> Vec<Target> {
+    let seed = seed as usize;
+    let mut chosen = Vec::new();
+    for target in targets() {
+        let core = *target.core();
+        let tiny = Core { l1: 2 << 10, l2: 16 << 10, prefetch_in_order: !core.prefetch_in_order, ..core };
+        let tiers = target.with_core(if seed % 5 == 4 { tiny } else { core }).tiers();
+        chosen.push(tiers[0]);
+        if tiers.len() > 1 {
+            chosen.push(tiers[1 + seed % (tiers.len() - 1)]);
         }
     }
-
-    pub fn get(&mut self) -> &mut [T] {
-        // SAFETY: `new` initialised these elements, which live as long as the mapping.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.length) }
-    }
+    chosen
 }
 
-impl<T> Drop for Guarded<T> {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is this value's own, and no borrow of it is left.
-        unsafe { libc::munmap(self.mapping, self.mapped) };
-    }
+/// A target's name and extensions, for a message.
+pub fn describe(target: &Target) -> String {
+    let extensions = target.extensions.concat().into_iter().filter(|name| target.cpu().has(name));
+    format!("{} {:?}, L1 of {}", target.name, Vec::from_iter(extensions), target.core().l1)
 }

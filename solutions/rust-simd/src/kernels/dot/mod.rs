@@ -7,8 +7,7 @@ use std::marker::PhantomData;
 
 #[cfg(target_arch = "aarch64")]
 pub use self::sve::SveDots;
-use super::lanes::Lanes;
-use super::shuffles::Shuffles;
+use crate::vector::Lanes;
 
 /// The most rows of `a` that a tile may have.
 pub const MAX_ROWS: usize = 6;
@@ -18,9 +17,9 @@ pub const GROUP: usize = 4;
 /// `c[i * c_steps[0] + j * c_steps[1]] = dot(row i of a, row j of b)`, for a few `i` and any number of `j`.
 #[derive(Clone, Copy)]
 pub struct Dots {
-    /// Consecutive rows.
+    /// The first row.
     pub a: *const f32,
-    /// Consecutive rows.
+    /// The first row.
     pub b: *const f32,
     /// The first result.
     pub c: *mut f32,
@@ -28,6 +27,8 @@ pub struct Dots {
     pub c_steps: [usize; 2],
     /// The length of every row.
     pub length: usize,
+    /// The distance between rows, in both operands.
+    pub stride: usize,
     /// The number of rows of `b`.
     pub count: usize,
     /// How far beyond the first two rows of each group of `b` to prefetch.
@@ -35,13 +36,16 @@ pub struct Dots {
 }
 
 /// A dot-product kernel, in every height up to its largest.
-pub trait DotKernel {
+///
+/// # Safety
+/// A tile must read nothing but its rows.
+pub unsafe trait DotKernel {
     /// Rows of `a` in the largest tile: at most [`MAX_ROWS`].
     const ROWS: usize;
     /// The vector type whose instruction set the loops around the tile are compiled for.
     type Lanes: Lanes;
 
-    /// The dot products of `ROWS` consecutive rows from `a` with each row in `b`.
+    /// The dot products of `ROWS` rows from `a`, `stride` apart, with each row in `b`.
     ///
     /// # Safety
     /// The CPU must have the kernel's instruction set, and each row must have `length` elements.
@@ -49,6 +53,7 @@ pub trait DotKernel {
         a: *const f32,
         b: [*const f32; GROUP],
         length: usize,
+        stride: usize,
         ahead: usize,
     ) -> [[f32; GROUP]; ROWS];
 }
@@ -83,11 +88,13 @@ unsafe fn sweep<K: DotKernel, const ROWS: usize>(dots: &Dots) {
         K::Lanes::enabled(
             #[inline(always)]
             || {
-                let Dots { a, b, c, c_steps: [down, across], length, count, ahead } = *dots;
+                let Dots { a, b, c, c_steps: [down, across], length, stride, count, ahead } = *dots;
                 for first in (0..count).step_by(GROUP) {
                     let last = count - 1 - first;
-                    let rows = [0, 1, 2, 3].map(|row| b.add((first + last.min(row)) * length));
-                    for (row, totals) in K::tile::<ROWS>(a, rows, length, ahead).into_iter().enumerate() {
+                    let rows = [0, 1, 2, 3].map(|row| b.add((first + last.min(row)) * stride));
+                    for (row, totals) in
+                        K::tile::<ROWS>(a, rows, length, stride, ahead).into_iter().enumerate()
+                    {
                         let to = c.add(row * down + first * across);
                         if across == 1 && last >= GROUP - 1 {
                             to.cast::<[f32; GROUP]>().write(totals);
@@ -106,7 +113,8 @@ unsafe fn sweep<K: DotKernel, const ROWS: usize>(dots: &Dots) {
 /// The dot-product kernel over any vector type.
 pub struct Portable<L>(PhantomData<L>);
 
-impl<L: Shuffles> DotKernel for Portable<L> {
+// SAFETY: the last load of each row is masked.
+unsafe impl<L: Lanes> DotKernel for Portable<L> {
     const ROWS: usize = L::REGISTERS * 3 / 16;
     type Lanes = L;
 
@@ -115,6 +123,7 @@ impl<L: Shuffles> DotKernel for Portable<L> {
         a: *const f32,
         b: [*const f32; GROUP],
         length: usize,
+        stride: usize,
         ahead: usize,
     ) -> [[f32; GROUP]; ROWS] {
         // SAFETY: the caller vouches for the CPU and the rows, and the last load stops at their end.
@@ -130,7 +139,7 @@ impl<L: Shuffles> DotKernel for Portable<L> {
                     &mut sums,
                     a,
                     b,
-                    length,
+                    stride,
                     #[inline(always)]
                     |row| L::load(row.add(at)),
                 );
@@ -141,7 +150,7 @@ impl<L: Shuffles> DotKernel for Portable<L> {
                     &mut sums,
                     a,
                     b,
-                    length,
+                    stride,
                     #[inline(always)]
                     |row| L::load_first(row.add(at), length - at),
                 );
@@ -160,12 +169,12 @@ unsafe fn step<L: Lanes, const ROWS: usize>(
     sums: &mut [[L; GROUP]; ROWS],
     a: *const f32,
     b: [*const f32; GROUP],
-    length: usize,
+    stride: usize,
     load: impl Fn(*const f32) -> L,
 ) {
     let right = [load(b[0]), load(b[1]), load(b[2]), load(b[3])];
     for (row, sums) in sums.iter_mut().enumerate() {
-        let left = load(a.wrapping_add(row * length));
+        let left = load(a.wrapping_add(row * stride));
         for (sum, &right) in sums.iter_mut().zip(&right) {
             // SAFETY: the caller vouches for the CPU.
             *sum = unsafe { sum.add_product(left, right) };

@@ -4,10 +4,9 @@ use std::arch::asm;
 use std::mem::MaybeUninit;
 
 use super::{DotKernel, GROUP, MAX_ROWS};
-use crate::isa::neon::Neon;
-use crate::isa::sve::lanes;
-use crate::kernels::lanes::Lanes;
-use crate::kernels::shuffles::Shuffles;
+use crate::vector::Lanes;
+use crate::vector::neon::Neon;
+use crate::vector::sve::lanes;
 
 /// Lanes in the longest vector that SVE allows.
 const MOST_LANES: usize = 64;
@@ -58,7 +57,8 @@ macro_rules! step {
 /// The SVE dot-product kernel.
 pub struct SveDots;
 
-impl DotKernel for SveDots {
+// SAFETY: a predicate masks the last load of each row.
+unsafe impl DotKernel for SveDots {
     const ROWS: usize = MAX_ROWS;
     type Lanes = Neon;
 
@@ -68,6 +68,7 @@ impl DotKernel for SveDots {
         a: *const f32,
         b: [*const f32; GROUP],
         length: usize,
+        stride: usize,
         _: usize,
     ) -> [[f32; GROUP]; ROWS] {
         let mut partial = MaybeUninit::<[[[f32; MOST_LANES]; GROUP]; ROWS]>::uninit();
@@ -79,7 +80,7 @@ impl DotKernel for SveDots {
             asm!(
                 ".arch_extension sve",
                 "ptrue p0.s",
-                each_row!("mov x\\r, {a}", "add {a}, {a}, {length}, lsl #2", each_sum!("movi d\\sum, #0")),
+                each_row!("mov x\\r, {a}", "add {a}, {a}, {stride}, lsl #2", each_sum!("movi d\\sum, #0")),
                 "cmp {at}, {last_whole}",
                 "b.gt 3f",
                 "2:",
@@ -100,6 +101,7 @@ impl DotKernel for SveDots {
                 b2 = in(reg) b[2],
                 b3 = in(reg) b[3],
                 length = in(reg) length,
+                stride = in(reg) stride,
                 lanes = in(reg) lanes,
                 last_whole = in(reg) length as isize - lanes as isize,
                 partial = in(reg) partial,

@@ -1,6 +1,6 @@
 //! The stencil kernel for planes that lie along the lanes. Taps in the padding are skipped.
 
-use crate::kernels::lanes::Lanes;
+use crate::vector::Lanes;
 
 /// The planes that lie side by side.
 pub const BLOCK: usize = 32;

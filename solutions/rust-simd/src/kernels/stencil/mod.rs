@@ -12,8 +12,7 @@ use std::marker::PhantomData;
 
 #[cfg(target_arch = "aarch64")]
 pub use self::sve::SveStencil;
-use super::lanes::{Lanes, MAX_LANES};
-use super::shuffles::Shuffles;
+use crate::vector::{Lanes, MAX_LANES};
 
 /// The heights that a tile may have, largest first.
 pub const HEIGHTS: [usize; 5] = [8, 7, 4, 2, 1];
@@ -120,7 +119,10 @@ pub struct Tile<'a> {
 }
 
 /// A stencil kernel, for every shape of tile.
-pub trait StencilKernel {
+///
+/// # Safety
+/// A tile must touch only what [`StencilKernel::tile`] asks its caller to vouch for.
+pub unsafe trait StencilKernel {
     /// The vector type whose instruction set the loops around the tile are compiled for.
     type Lanes: Lanes;
 
@@ -237,7 +239,8 @@ unsafe fn band<
 /// The stencil kernel over any vector type.
 pub struct Portable<L>(PhantomData<L>);
 
-impl<L: Shuffles> StencilKernel for Portable<L> {
+// SAFETY: it skips the band's outside rows, and stores only the grid's width.
+unsafe impl<L: Lanes> StencilKernel for Portable<L> {
     type Lanes = L;
 
     #[inline(always)]
@@ -286,7 +289,7 @@ impl<L: Shuffles> StencilKernel for Portable<L> {
 #[inline(always)]
 #[allow(unused_assignments, reason = "the last row steps too")]
 unsafe fn fold_column<
-    L: Shuffles,
+    L: Lanes,
     const MAX: bool,
     const TAPS: usize,
     const Y: usize,
@@ -347,7 +350,7 @@ unsafe fn fold_row<L: Lanes, const MAX: bool, const TAPS: usize, const Y: usize,
 }
 
 #[inline(always)]
-unsafe fn load<L: Shuffles, const X: usize>(from: *const f32, stride: usize, bits: u16) -> L {
+unsafe fn load<L: Lanes, const X: usize>(from: *const f32, stride: usize, bits: u16) -> L {
     // SAFETY: the caller vouches for `X` whole vectors, or else for the lanes in `bits`.
     unsafe {
         match X {

@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::mem::offset_of;
 
 use super::{Column, StencilKernel, Tile};
-use crate::isa::neon::Neon;
+use crate::vector::neon::Neon;
 
 /// Repeats its lines for each result `z\sum`.
 macro_rules! each_result {
@@ -23,7 +23,8 @@ macro_rules! each_tap {
 /// The SVE stencil kernel.
 pub struct SveStencil;
 
-impl StencilKernel for SveStencil {
+// SAFETY: it skips the band's outside rows, and stores only the grid's width.
+unsafe impl StencilKernel for SveStencil {
     type Lanes = Neon;
 
     #[inline(always)]

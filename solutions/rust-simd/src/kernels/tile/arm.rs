@@ -7,9 +7,9 @@ use std::arch::asm;
 use std::mem::offset_of;
 
 use super::{MicroKernel, Operands, Portable, Strip};
-use crate::isa::neon::Neon;
-use crate::isa::sve;
-use crate::kernels::lanes::Lanes;
+use crate::vector::Lanes;
+use crate::vector::neon::Neon;
+use crate::vector::sve;
 
 /// Joins lines of assembly, each given as the pieces to concatenate.
 macro_rules! lines {
@@ -249,7 +249,8 @@ macro_rules! sweep {
 /// The NEON matrix kernel.
 pub struct NeonTile;
 
-impl MicroKernel for NeonTile {
+// SAFETY: its vectors have four lanes, and a short one steps back or is masked.
+unsafe impl MicroKernel for NeonTile {
     const ROWS: usize = 6;
     const VECTORS: usize = 4;
 
@@ -279,7 +280,8 @@ impl MicroKernel for NeonTile {
 /// The SVE matrix kernel.
 pub struct SveTile;
 
-impl MicroKernel for SveTile {
+// SAFETY: `lanes` is the vector length, and a predicate masks a short vector.
+unsafe impl MicroKernel for SveTile {
     const ROWS: usize = 6;
     const VECTORS: usize = 4;
 

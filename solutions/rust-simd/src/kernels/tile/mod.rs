@@ -101,7 +101,11 @@ impl Operands {
 }
 
 /// A register-tiled matrix kernel, in every size up to its largest.
-pub trait MicroKernel {
+///
+/// # Safety
+/// Drivers cut their work by [`MicroKernel::lanes`], so it must be the length of the kernel's vectors, and
+/// [`MicroKernel::sweep`] must touch only what it says.
+pub unsafe trait MicroKernel {
     /// Rows in the largest tile: at most [`MAX_ROWS`].
     const ROWS: usize;
     /// Vectors per row in the largest tile: from 2 to [`MAX_VECTORS`].

@@ -3,12 +3,13 @@
 use std::marker::PhantomData;
 
 use super::{MicroKernel, Operands, Row, Strip};
-use crate::kernels::lanes::Lanes;
+use crate::vector::Lanes;
 
 /// The micro-kernel for any [`Lanes`], with at most `ROWS` by `VECTORS` accumulators.
 pub struct Portable<L, const ROWS: usize, const VECTORS: usize>(PhantomData<L>);
 
-impl<L: Lanes, const ROWS: usize, const VECTORS: usize> MicroKernel for Portable<L, ROWS, VECTORS> {
+// SAFETY: its vectors are those of `L`, and a short one steps back or is masked.
+unsafe impl<L: Lanes, const ROWS: usize, const VECTORS: usize> MicroKernel for Portable<L, ROWS, VECTORS> {
     const ROWS: usize = ROWS;
     const VECTORS: usize = VECTORS;
 

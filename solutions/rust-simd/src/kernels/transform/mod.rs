@@ -2,7 +2,7 @@
 //!
 //! Each is written once, as a short program, and expands both to portable code and to SVE assembly.
 
-use super::lanes::Lanes;
+use crate::vector::Lanes;
 
 /// The most inputs or outputs that a transform has.
 pub const MAX_OPERANDS: usize = 7;
@@ -273,7 +273,7 @@ macro_rules! programs {
                             to = out(reg) _,
                             end = out(reg) _,
                             length = in(reg) pattern.length,
-                            lanes = in(reg) crate::isa::sve::lanes(),
+                            lanes = in(reg) crate::vector::sve::lanes(),
                             rescale = in(reg) rescale.map_or(std::ptr::null(), std::ptr::from_ref),
                             clamp = in(reg) u32::from(rescale.is_some_and(|rescale| rescale.clamp)),
                             rescales = const $rescales as u8,

@@ -1,0 +1,74 @@
+//! Where the kernels' floats go: straight into the output, or through limits and rounding.
+
+use lanebench_ops::{Activation, Outputs, QuantConv, QuantOutput, Slot};
+
+use super::Kernels;
+use crate::kernels::int8::finish::FinishFn;
+
+/// Some rows of the output.
+#[derive(Clone, Copy)]
+pub struct Block {
+    /// The first element.
+    pub start: usize,
+    /// At least 1.
+    pub rows: usize,
+    /// Elements between rows.
+    pub step: usize,
+    /// Elements in a row.
+    pub width: usize,
+}
+
+/// The output's form.
+pub struct Epilogue {
+    slot: Slot,
+    bounds: Option<[f32; 2]>,
+    /// The floats of one block, if the output is int8.
+    floats: Option<Vec<f32>>,
+    finish: FinishFn,
+}
+
+impl Epilogue {
+    pub fn new(kernels: &Kernels, op: &QuantConv) -> Self {
+        let bounds = match (op.conv.activation, op.output) {
+            (Activation::None, QuantOutput::F32) => None,
+            (Activation::Relu, QuantOutput::F32) => Some([0.0, f32::INFINITY]),
+            (Activation::Clip { min, max }, QuantOutput::F32) => Some([min, max]),
+            (Activation::None, QuantOutput::I8 { min }) => Some([min.into(), 127.0]),
+            (Activation::Relu, QuantOutput::I8 { .. }) => Some([0.0, 127.0]),
+            _ => unreachable!("the contract allows no other activation"),
+        };
+        let floats = (op.output != QuantOutput::F32).then(Vec::new);
+        Self { slot: op.conv.output, bounds, floats, finish: kernels.finish }
+    }
+
+    /// Whether blocks are read again, and so should be small enough to stay in cache.
+    pub fn rereads(&self) -> bool {
+        self.bounds.is_some()
+    }
+
+    /// Has `compute` write a block, given the floats from its first on and the distance between its rows.
+    #[inline]
+    pub fn write(&mut self, outputs: &mut Outputs, block: Block, compute: impl FnOnce(&mut [f32], usize)) {
+        let Block { start, rows, step, width } = block;
+        let extent = start..start + (rows - 1) * step + width;
+        if let (Some(floats), Some(bounds)) = (&mut self.floats, self.bounds) {
+            floats.resize(floats.len().max(rows * width), 0.0);
+            compute(&mut floats[..rows * width], width);
+            for (floats, bytes) in
+                floats.chunks_mut(width).zip(outputs.get(self.slot)[extent].chunks_mut(step))
+            {
+                // SAFETY: `finish` came from kernels that this CPU can run.
+                unsafe { (self.finish)(floats, bounds, Some(bytes)) };
+            }
+        } else {
+            let floats = &mut outputs.get(self.slot)[extent];
+            compute(floats, step);
+            if let Some(bounds) = self.bounds {
+                // SAFETY: as above.
+                floats
+                    .chunks_mut(step)
+                    .for_each(|row| unsafe { (self.finish)(&mut row[..width], bounds, None) });
+            }
+        }
+    }
+}

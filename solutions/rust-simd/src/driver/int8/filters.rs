@@ -1,0 +1,187 @@
+//! The tiled product's two operands: filters in panels, and a block of columns in tiles.
+
+use lanebench_ops::{Inputs, QuantConv};
+
+use super::read_scalings;
+use crate::kernels::int8::Tiling;
+use crate::kernels::int8::pack::{CHUNK, pitch};
+use crate::kernels::int8::product::Product;
+use crate::scratch::Buffer;
+use crate::vector::int8_dot::{Channel, SHORT_SUM};
+
+/// Packed columns that may stay in the first-level cache, and in the second.
+const BLOCK_BYTES: [usize; 2] = [32 << 10, 320 << 10];
+/// Filters that the second-level cache can hold from one block of columns to the next.
+const CACHED_FILTER_BYTES: usize = 512 << 10;
+
+/// A block of columns: pixels of a convolution, or rows of a gemm's `A`.
+pub struct Columns {
+    tiling: Tiling,
+    packed: Buffer,
+    /// Steps along the sum.
+    pub steps: usize,
+    /// The usual number of columns in a block. The last of a run may be half as long again.
+    block: usize,
+    /// Where each four columns of the first step lie.
+    places: Vec<[u32; 4]>,
+}
+
+impl Columns {
+    /// Room for blocks out of runs of at most `count` columns, for `filters` sums of `depth` products each.
+    pub fn new(tiling: Tiling, depth: usize, filters: usize, count: usize) -> Self {
+        let steps = depth.div_ceil(tiling.step_depth);
+        let column_bytes = steps * tiling.step_bytes;
+        let unit = (1..=4).map(|tiles| tiles * tiling.columns).find(|unit| unit % CHUNK == 0);
+        let unit = unit.expect("a tile has a multiple of four columns");
+        let stays_near =
+            unit * column_bytes <= BLOCK_BYTES[0] && filters * column_bytes <= CACHED_FILTER_BYTES;
+        let block = (BLOCK_BYTES[usize::from(!stays_near)] / column_bytes / unit).max(1) * unit;
+        let room = count.min(block + block / 2).next_multiple_of(unit);
+        let mut columns =
+            Self { tiling, packed: Buffer::new(room * column_bytes / 4), steps, block, places: Vec::new() };
+        let place = |column: usize| crate::kernels::offset(columns.place(column));
+        columns.places =
+            (0..room / CHUNK).map(|chunk| [0, 4, 8, 12].map(|quad| place(chunk * CHUNK + quad))).collect();
+        columns
+    }
+
+    fn place(&self, column: usize) -> usize {
+        let Tiling { columns, step_bytes, .. } = self.tiling;
+        (column / columns * self.steps * columns + column % columns) * step_bytes
+    }
+
+    /// The width of the next block, when `left` columns of a run remain.
+    pub fn next_width(&self, left: usize) -> usize {
+        if left <= self.block + self.block / 2 { left } else { self.block }
+    }
+
+    /// Packs `width` columns of the rows at `offsets` from `source`, as the steps from `first_step` on.
+    ///
+    /// # Safety
+    /// Each row must be readable for `width` rounded up to a whole chunk.
+    pub unsafe fn pack(&mut self, source: *const i8, offsets: &[usize], first_step: usize, width: usize) {
+        assert!(first_step + offsets.len() / self.tiling.step_depth <= self.steps);
+        let (places, step) =
+            (&self.places[..width.div_ceil(CHUNK)], self.tiling.columns * self.tiling.step_bytes);
+        let packed = self.packed.start().cast::<u8>().wrapping_add(first_step * step);
+        // SAFETY: the caller vouches for the rows, and the buffer has every step of every place.
+        unsafe { (self.tiling.pack_columns)(source, offsets, places, packed, step) };
+    }
+
+    /// Packs columns whose `depth` values are adjacent, for a tiling whose steps are eight plain bytes.
+    pub fn pack_adjacent(&mut self, values: &[i8], depth: usize) {
+        assert!(self.tiling.step_depth == 8 && depth.div_ceil(8) == self.steps);
+        for (column, values) in values.chunks_exact(depth).enumerate() {
+            let place = self.places[column / CHUNK][column % CHUNK / 4] as usize + column % 4 * 8;
+            let first = self.packed.start().cast::<[i8; 8]>().wrapping_byte_add(place);
+            let (whole, rest) = values.as_chunks::<8>();
+            let last =
+                (!rest.is_empty()).then(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+            for (step, eight) in whole.iter().copied().enumerate().chain(last.map(|last| (whole.len(), last)))
+            {
+                // SAFETY: the buffer has every step of every place.
+                unsafe { first.add(step * self.tiling.columns).write(eight) };
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.packed.bytes()
+    }
+}
+
+/// The filters of every group, in panels.
+pub struct Filters {
+    tiling: Tiling,
+    depth: usize,
+    pitch: usize,
+    /// Filters in a group.
+    count: usize,
+    /// Whether each panel is packed just before its only use, which keeps it in cache.
+    is_lazy: bool,
+    packed: Buffer,
+    scalings: Vec<[f32; 2]>,
+    channels: Vec<Channel>,
+}
+
+impl Filters {
+    /// `used_once` says that one call follows each `prepare`, and has one block of columns.
+    pub fn new(tiling: Tiling, op: &QuantConv, used_once: bool) -> Self {
+        let shape = &op.conv.shape;
+        let (depth, count) = (shape.terms(), shape.out_channels / shape.groups);
+        let pitch = pitch(depth.div_ceil(tiling.step_depth) * tiling.step_bytes);
+        let rows = if used_once { tiling.rows } else { shape.groups * count.next_multiple_of(tiling.rows) };
+        Self {
+            tiling,
+            depth,
+            pitch,
+            count,
+            is_lazy: used_once,
+            packed: Buffer::new(rows * pitch / 4),
+            scalings: vec![[0.0; 2]; shape.out_channels],
+            channels: vec![Channel::default(); shape.out_channels],
+        }
+    }
+
+    pub fn prepare(&mut self, op: &QuantConv, weights: &Inputs) {
+        read_scalings(op, weights, &mut self.scalings);
+        for (channel, &[scale, bias]) in self.channels.iter_mut().zip(&self.scalings) {
+            (channel.scale, channel.bias) = (scale, [bias; 4]);
+        }
+        if !self.is_lazy {
+            for group in 0..op.conv.shape.groups {
+                self.pack(weights.get(op.conv.weight), group, 0, self.count);
+            }
+        }
+    }
+
+    fn panel(&mut self, group: usize, first: usize) -> *mut u8 {
+        let row =
+            if self.is_lazy { 0 } else { group * self.count.next_multiple_of(self.tiling.rows) + first };
+        self.packed.start().cast::<u8>().wrapping_add(row * self.pitch)
+    }
+
+    fn pack(&mut self, weights: &[i8], group: usize, first: usize, count: usize) {
+        let (packed, filter) = (self.panel(group, first), group * self.count + first);
+        let (rows, channels) = (&weights[filter * self.depth..], &mut self.channels[filter..][..count]);
+        // SAFETY: the buffer has whole panels for these filters.
+        unsafe {
+            (self.tiling.pack_rows)(rows, self.depth, packed, self.pitch, self.depth <= SHORT_SUM, channels)
+        };
+    }
+
+    /// The first filter, within a group, and the number of filters of each panel.
+    pub fn panels(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let (count, rows) = (self.count, self.tiling.rows);
+        (0..count).step_by(rows).map(move |first| (first, rows.min(count - first)))
+    }
+
+    /// Multiplies one of a group's [`Filters::panels`] by the first `width` columns.
+    /// The result has a row for each filter, `step` elements apart.
+    #[inline]
+    pub fn multiply(
+        &mut self,
+        weights: &[i8],
+        (group, (first, count)): (usize, (usize, usize)),
+        (columns, width): (&mut Columns, usize),
+        (output, step): (&mut [f32], usize),
+    ) {
+        assert!(output.len() >= (count - 1) * step + width && width <= columns.places.len() * CHUNK);
+        if self.is_lazy {
+            self.pack(weights, group, first, count);
+        }
+        let product = Product {
+            filters: self.panel(group, first),
+            pitch: self.pitch,
+            channels: &self.channels[group * self.count + first..][..count],
+            columns: columns.packed.start().cast(),
+            width,
+            steps: columns.steps,
+            short: self.depth <= SHORT_SUM,
+            output: output.as_mut_ptr(),
+            output_step: step,
+        };
+        // SAFETY: both buffers hold whole tiles, and the output was checked above.
+        unsafe { (self.tiling.multiply)(&product) };
+    }
+}

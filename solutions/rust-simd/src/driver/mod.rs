@@ -1,0 +1,12 @@
+//! Blocking, index tables and plans. Drivers reach the kernels only through a [`crate::isa::Target`], so each
+//! is written and compiled once.
+
+pub mod conv;
+mod cost;
+pub(crate) mod epilogue;
+pub mod gemm;
+pub mod int8;
+pub(crate) mod llm;
+pub mod product;
+pub mod sizes;
+pub mod stencil;

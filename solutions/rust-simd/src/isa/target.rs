@@ -1,0 +1,118 @@
+//! A table of kernels with the proof that it can run.
+
+use std::ops::Deref;
+
+use lanebench_ops::{Activation, Unsupported};
+
+use super::Isa;
+use crate::cpu::{Core, Features};
+use crate::kernels::activation::Strided;
+use crate::kernels::int8;
+
+/// A table that someone has vouched for. Safe code can neither make one nor change one.
+///
+/// ```compile_fail,E0133
+/// use lanebench_simd::isa::{ALL, Isa, Trusted};
+/// let forged = Trusted::new(Isa { features: &[], ..*ALL[0] });
+/// ```
+pub struct Trusted(Isa);
+
+impl Trusted {
+    /// # Safety
+    /// `features` must cover `vectors` and every kernel but those that name their own. The kernels must keep
+    /// their contracts, and their vectors must have the lengths that the fields of [`Isa`] ask for.
+    pub const unsafe fn new(isa: Isa) -> Self {
+        Self(isa)
+    }
+
+    /// Checks that the kernels can run here.
+    pub fn target(&'static self) -> Result<Target, Unsupported> {
+        let cpu = Features::detect(self.features)?;
+        // SAFETY: the CPU has the table's features.
+        let lanes = unsafe { (self.tiles.lanes)() };
+        Ok(Target { isa: &self.0, cpu, lanes, core: (self.core)(lanes) })
+    }
+}
+
+impl Deref for Trusted {
+    type Target = Isa;
+
+    fn deref(&self) -> &Isa {
+        &self.0
+    }
+}
+
+/// A trusted table, and the proof that this CPU can run it.
+#[derive(Clone, Copy)]
+pub struct Target {
+    isa: &'static Isa,
+    cpu: Features,
+    lanes: usize,
+    core: Core,
+}
+
+impl Target {
+    /// The features that kernels may use.
+    #[inline]
+    pub fn cpu(&self) -> Features {
+        self.cpu
+    }
+
+    /// What cost rules assume of the core.
+    #[inline]
+    pub fn core(&self) -> &Core {
+        &self.core
+    }
+
+    /// The same kernels, planned for another core.
+    pub fn with_core(self, core: Core) -> Self {
+        Self { core, ..self }
+    }
+
+    /// This target, and then the same as older CPUs would run it: with one group of extensions fewer each time.
+    pub fn tiers(self) -> Vec<Self> {
+        let mut tiers = vec![self];
+        let mut cpu = self.cpu;
+        for group in self.extensions {
+            if cpu.without(group) != cpu {
+                cpu = cpu.without(group);
+                tiers.push(Self { cpu, ..self });
+            }
+        }
+        tiers
+    }
+
+    /// Lanes per vector.
+    #[inline]
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
+
+    /// Columns in the widest tile.
+    #[inline]
+    pub fn panel(&self) -> usize {
+        self.lanes * self.tiles.vectors
+    }
+
+    /// The best int8 kernels that the features allow.
+    pub fn int8_kernels(&self) -> int8::Kernels {
+        // SAFETY: the CPU has the table's features.
+        unsafe { (self.int8)(self.cpu) }
+    }
+
+    /// Applies an activation to `values`.
+    pub fn activate_slice(&self, activation: Activation, values: &mut [f32]) {
+        let values = Strided { start: values.as_mut_ptr(), length: values.len(), runs: 1, step: 0 };
+        // SAFETY: the CPU has the table's features, and the values are a slice.
+        unsafe { (self.activate)(activation, values) };
+    }
+}
+
+impl Deref for Target {
+    type Target = Isa;
+
+    #[inline]
+    fn deref(&self) -> &Isa {
+        self.isa
+    }
+}

@@ -1,0 +1,26 @@
+//! Limits and rounding, for the outputs that ask for them.
+
+use crate::vector::int8_dot::{FLOAT_ORIGIN, Int8Dot};
+
+/// Limits `values` to `bounds`: in place, or rounded half to even into the bytes, if there are any.
+pub type FinishFn = unsafe fn(&mut [f32], [f32; 2], Option<&mut [i8]>);
+
+/// A [`FinishFn`], which the compiler vectorises for `D`.
+///
+/// # Safety
+/// The CPU must have `D`.
+pub unsafe fn apply<D: Int8Dot>(values: &mut [f32], [low, high]: [f32; 2], bytes: Option<&mut [i8]>) {
+    let limit = |value: f32| value.max(low).min(high);
+    // Adding the origin rounds a small value, and leaves the result in the lowest bits.
+    let round = |value: f32| (limit(value) + f32::from_bits(FLOAT_ORIGIN as u32)).to_bits() as i8;
+    // SAFETY: the caller vouches for the instructions.
+    unsafe {
+        D::enabled(
+            #[inline(always)]
+            || match bytes {
+                Some(bytes) => bytes.iter_mut().zip(values).for_each(|(byte, value)| *byte = round(*value)),
+                None => values.iter_mut().for_each(|value| *value = limit(*value)),
+            },
+        );
+    }
+}

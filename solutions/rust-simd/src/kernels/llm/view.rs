@@ -1,0 +1,123 @@
+//! A borrowed matrix in any encoding.
+
+use bytemuck::cast_slice;
+use half::{bf16, f16};
+use lanebench_ops::{BLOCK, BlockQ4K, BlockQ8, Encoding, Inputs, Matrix};
+
+/// Rows that are equally far apart.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub encoding: Encoding,
+    pub rows: usize,
+    pub cols: usize,
+    /// From the first row to the end of the last.
+    pub data: &'a [u8],
+    /// Bytes between rows.
+    pub stride: usize,
+    /// Bytes in a row.
+    pub row_bytes: usize,
+    scales: &'a [f16],
+    mins: &'a [f16],
+}
+
+impl<'a> View<'a> {
+    /// # Panics
+    /// If the inputs do not have the matrix's size. Kernels read whole rows through pointers, and rely on this.
+    pub fn of(matrix: &Matrix, inputs: &Inputs<'a>) -> Self {
+        let Matrix { encoding, rows, cols, .. } = *matrix;
+        let data = inputs.get(matrix.data);
+        let (block_values, block_bytes) = block_sizes(encoding);
+        let row_bytes = cols / block_values * block_bytes;
+        assert!(data.len() == rows * row_bytes, "a matrix does not fit the plan");
+        let per_block = |slot| {
+            let values: &[f16] = inputs.get(slot);
+            assert!(values.len() == rows * (cols / BLOCK), "a matrix's scales do not fit the plan");
+            values
+        };
+        let (scales, mins): (&[f16], &[f16]) = match encoding {
+            Encoding::Q8 { scales } => (per_block(scales), &[]),
+            Encoding::Q4 { scales, mins } => (per_block(scales), per_block(mins)),
+            _ => (&[], &[]),
+        };
+        Self { encoding, rows, cols, data, stride: row_bytes, row_bytes, scales, mins }
+    }
+
+    pub fn floats(values: &'a [f32], cols: usize) -> Self {
+        let (rows, stride) = (values.len() / cols, 4 * cols);
+        Self {
+            encoding: Encoding::F32,
+            rows,
+            cols,
+            data: cast_slice(values),
+            stride,
+            row_bytes: stride,
+            scales: &[],
+            mins: &[],
+        }
+    }
+
+    /// `rows` rows of `cols` values, `stride` values apart.
+    pub fn halves(values: &'a [bf16], [rows, cols]: [usize; 2], stride: usize) -> Self {
+        let data = cast_slice(&values[..(rows - 1) * stride + cols]);
+        Self {
+            encoding: Encoding::Bf16,
+            rows,
+            cols,
+            data,
+            stride: 2 * stride,
+            row_bytes: 2 * cols,
+            scales: &[],
+            mins: &[],
+        }
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &'a [u8] {
+        &self.data[row * self.stride..][..self.row_bytes]
+    }
+
+    /// A row's scales, then its minima, if the encoding keeps them apart from its codes.
+    #[inline]
+    pub fn scales(&self, row: usize) -> [&'a [f16]; 2] {
+        let blocks = self.cols / BLOCK;
+        [self.scales, self.mins].map(|all| all.get(row * blocks..(row + 1) * blocks).unwrap_or_default())
+    }
+
+    /// As [`View::scales`], with those of all later rows.
+    pub fn scales_from(&self, row: usize) -> [&'a [f16]; 2] {
+        [self.scales, self.mins].map(|all| all.get(row * (self.cols / BLOCK)..).unwrap_or_default())
+    }
+
+    /// Visits the index, codes and scale of each block in a row of 8-bit values.
+    #[inline]
+    pub fn each_q8_block(&self, row: usize, mut visit: impl FnMut(usize, &[i8; BLOCK], f16)) {
+        if self.encoding == Encoding::GgmlQ8 {
+            let blocks = cast_slice::<_, BlockQ8>(self.row(row)).iter().enumerate();
+            blocks.for_each(|(index, block)| visit(index, &block.codes, block.scale));
+        } else {
+            let blocks = cast_slice(self.row(row)).iter().zip(self.scales(row)[0]).enumerate();
+            blocks.for_each(|(index, (codes, &scale))| visit(index, codes, scale));
+        }
+    }
+}
+
+/// The values in the smallest whole piece of a row, and the bytes that they take there.
+#[inline]
+pub fn block_sizes(encoding: Encoding) -> (usize, usize) {
+    match encoding {
+        Encoding::F32 | Encoding::Bf16 => (1, bits(encoding) / 8),
+        Encoding::Q8 { .. } | Encoding::Q4 { .. } => (BLOCK, BLOCK * bits(encoding) / 8),
+        Encoding::GgmlQ8 => (BLOCK, size_of::<BlockQ8>()),
+        Encoding::GgmlQ4K => (BlockQ4K::BLOCKS * BLOCK, size_of::<BlockQ4K>()),
+    }
+}
+
+/// Bits in one value.
+pub fn bits(encoding: Encoding) -> usize {
+    match encoding {
+        Encoding::F32 => 32,
+        Encoding::Bf16 => 16,
+        Encoding::Q8 { .. } | Encoding::GgmlQ8 => 8,
+        Encoding::Q4 { .. } | Encoding::GgmlQ4K => 4,
+    }
+}

@@ -1,0 +1,35 @@
+//! Hands each operator to its driver, as a [`Kernel`].
+
+mod attention;
+pub(crate) mod conv;
+mod deconv;
+mod depthwise;
+mod experts;
+mod gemm;
+mod linear;
+mod norm;
+mod pool;
+
+use lanebench_ops::{Kernel, Op, Problem, Protocol, Unsupported};
+
+use crate::driver::int8;
+use crate::isa::Target;
+
+/// Binds a problem to the target's kernels.
+pub fn bind(target: &Target, problem: &Problem, protocol: Protocol) -> Result<Box<dyn Kernel>, Unsupported> {
+    // Weights that serve one call are packed as they are needed, while they are in the cache.
+    let is_prepared = protocol == Protocol::Steady;
+    match &problem.op {
+        Op::Conv(op) => conv::bind(target, op, protocol, None),
+        Op::Deconv(op) => deconv::bind(target, op, protocol),
+        Op::Gemm(op) => gemm::bind(target, op, protocol),
+        Op::Pool(op) => pool::bind(target, op),
+        Op::Quant(op) => int8::bind(target, op, protocol),
+        Op::Linear(op) => linear::bind(target, op, is_prepared),
+        Op::Attention(op) => attention::bind(target, op),
+        Op::LatentAttention(op) => attention::bind_latent(target, op, is_prepared),
+        Op::Experts(op) => experts::bind(target, op, is_prepared),
+        Op::RmsNorm(op) => Ok(norm::bind(target, op)),
+        _ => Err(Unsupported(format!("has no kernel for `{}`", problem.case.definition.op_type))),
+    }
+}

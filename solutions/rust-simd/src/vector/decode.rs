@@ -1,0 +1,41 @@
+//! Reading number formats narrower than `f32`.
+
+use super::Lanes;
+
+/// Turns packed numbers into f32 lanes. A word is the 32 bits of one lane, and every `index` is a
+/// constant once loops are unrolled.
+///
+/// # Safety
+/// As for [`Lanes`]. No pointer needs any alignment, and `byte` and `nibble` may read three bytes more.
+#[allow(clippy::missing_safety_doc, reason = "one contract, on the trait, covers every method")]
+pub unsafe trait Decode: Lanes {
+    /// Prefetches into the first-level cache.
+    #[inline(always)]
+    unsafe fn prefetch_near(address: *const u8) {
+        // SAFETY: the caller vouches for the CPU.
+        unsafe { Self::prefetch(address.cast()) }
+    }
+    /// Reads one bf16 for each lane.
+    unsafe fn load_bf16(from: *const u8) -> Self;
+    /// Reads one f16 for each lane.
+    unsafe fn load_f16(from: *const u8) -> Self;
+    /// The first or second bf16 of each word.
+    unsafe fn half(self, index: usize) -> Self;
+    /// One unsigned byte of each word, less 128.
+    unsafe fn byte(words: *const u8, index: usize) -> Self;
+    /// One nibble of each word, counted from the lowest.
+    unsafe fn nibble(words: *const u8, index: usize) -> Self;
+    /// Reads f32 values, each into `times` lanes in turn, for `times` of four or more. It may read four.
+    #[inline(always)]
+    unsafe fn repeat(from: *const f32, times: usize) -> Self {
+        assert!(times >= Self::COUNT, "wider vectors must override this");
+        // SAFETY: the caller vouches for the CPU and for the value.
+        unsafe { Self::splat(*from) }
+    }
+    /// Inverts the top bit of every byte.
+    unsafe fn flip_bytes(self) -> Self;
+    /// The sum of the lanes.
+    unsafe fn sum(self) -> f32;
+    /// The largest lane.
+    unsafe fn largest(self) -> f32;
+}

@@ -1,0 +1,30 @@
+//! Vector registers and their instructions, as the traits that portable kernels are written over.
+//!
+//! | Trait | Gives |
+//! |---|---|
+//! | [`Lanes`] | `f32` arithmetic, loads, stores and shuffles |
+//! | [`Decode`] | bf16, f16, bytes and nibbles as `f32` |
+//! | [`FloatDot`] | Dot products of bf16 pairs, or a multiply-add in their place |
+//! | [`Int8Dot`] | Dot products of bytes |
+
+#[cfg(target_arch = "x86_64")]
+pub mod avx2;
+#[cfg(target_arch = "x86_64")]
+pub mod avx512;
+mod decode;
+mod float_dot;
+pub mod int8_dot;
+mod lanes;
+#[cfg(target_arch = "aarch64")]
+pub mod neon;
+#[cfg(target_arch = "aarch64")]
+pub mod neon_dots;
+#[cfg(target_arch = "aarch64")]
+pub mod sve;
+#[cfg(target_arch = "x86_64")]
+pub mod x86_dots;
+
+pub use decode::Decode;
+pub use float_dot::{FloatDot, Widened};
+pub use int8_dot::Int8Dot;
+pub use lanes::{Lanes, MAX_LANES};

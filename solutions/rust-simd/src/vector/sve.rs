@@ -1,0 +1,17 @@
+//! SVE has no vector type, since stable Rust has no intrinsics for it. Its kernels are assembly.
+
+use std::arch::asm;
+
+/// The number of `f32` lanes in a vector.
+///
+/// # Safety
+/// The CPU must have SVE.
+#[inline(always)]
+pub unsafe fn lanes() -> usize {
+    let lanes;
+    // SAFETY: the caller vouches for SVE, and the instruction only reads the vector length.
+    unsafe {
+        asm!(".arch_extension sve", "cntw {}", out(reg) lanes, options(pure, nomem, nostack, preserves_flags));
+    }
+    lanes
+}
