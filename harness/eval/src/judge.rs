@@ -4,19 +4,42 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use lanebench_model::{Job, Outcome, Run};
-use lanebench_ops::{Problem, Protocol};
+use lanebench_ops::{Bound, Problem, Protocol, Tolerance};
 use lanebench_run::{
-    Checker, Contestant, Failure, Launcher, ONLY_ROUNDING, Registry, Repeat, Rounds, Status, Verdict, Worker,
+    Checker, Contestant, Failure, Launcher, ONLY_ROUNDING, Registry, Repeat, Rounds, Status, Sweep, Verdict,
+    Worker,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::build::Built;
 use crate::candidate::Candidate;
 use crate::evaluation::{Cost, Evaluation, Rival, Row};
 use crate::machine::{Emulated, Machine};
-use crate::unlisted;
 use crate::worker::{CANDIDATE_VARIABLE, Loadable, NO_PREPARE};
 
 const ROUNDS: Rounds = Rounds { least: 5, most: 25, budget: Duration::from_millis(300) };
+
+/// What a user says that a candidate needs or gives up. Its rows record it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Declared {
+    /// It may miss the exact passes, by no more than the dense ones allow.
+    pub allow_inexact: bool,
+    /// It may have this RMS error in every pass, as a share of the output's magnitude.
+    pub tolerance: Option<f64>,
+    /// Its pointers must be multiples of this many bytes.
+    pub align: Option<usize>,
+}
+
+impl Declared {
+    pub(crate) fn bound(&self) -> Option<Bound> {
+        let reason = match self.tolerance {
+            Some(tolerance) => format!("declared a tolerance of {tolerance:e}"),
+            None if self.allow_inexact => "allowed to miss the exact passes".into(),
+            None => return None,
+        };
+        Some(Bound { reason, tolerance: Tolerance::new(self.tolerance.unwrap_or(0.0)) })
+    }
+}
 
 /// How candidates are judged.
 pub struct Judge<'a> {
@@ -34,10 +57,10 @@ pub struct Judge<'a> {
     pub timeout: Option<Duration>,
     /// The memory that a candidate's worker may map.
     pub memory_bytes: u64,
-    /// A candidate that passes the real pass and the guards, but not the exact pass, is `bounded` and not `wrong`.
-    pub allow_inexact: bool,
-    /// Do not also check at sizes outside the suite.
-    pub listed_only: bool,
+    /// What the candidates need or give up.
+    pub declared: Declared,
+    /// The sweeps of sizes so far; `None` checks only the listed sizes.
+    pub sweep: Option<Sweep>,
     /// The options that a command must repeat to judge a candidate in this way.
     pub repeat_options: Vec<String>,
 }
@@ -105,7 +128,7 @@ impl Judge<'_> {
     ) -> Vec<Vec<f64>> {
         let (checker, protocol) = (self.checker(entrants[0].0, problem, self.draw_seed()), self.protocols[0]);
         let admit = |&(candidate, built): &(&Candidate, &Built)| {
-            checker.admit(Worker::new(&self.launcher(candidate, built, problem)), &candidate.name, protocol)
+            checker.admit(self.worker(&self.launcher(candidate, built, problem)), &candidate.name, protocol)
         };
         let mut contestants = Vec::from_iter(entrants.iter().map(admit));
         contestants.extend(self.admit_rival(&checker, &self.rivals[1], protocol));
@@ -118,7 +141,14 @@ impl Judge<'_> {
         let command = ["lanebench", "eval", &candidate.origin.to_string_lossy(), &candidate.definition]
             .map(String::from);
         checker.repeat = Repeat::Command([&command[..], &self.repeat_options, &["--filter".into()]].concat());
+        checker.sweep = self.sweep.as_ref();
         checker
+    }
+
+    fn worker(&self, launcher: &Launcher) -> Worker {
+        let mut worker = Worker::new(launcher);
+        worker.align = self.declared.align.unwrap_or(1);
+        worker
     }
 
     fn launcher(&self, candidate: &Candidate, built: &Built, problem: &Problem) -> Launcher {
@@ -142,7 +172,7 @@ impl Judge<'_> {
             library: built.library.clone(),
             entry: built.entry.clone(),
             isa_features: candidate.isa_features.clone(),
-            allow_inexact: self.allow_inexact,
+            declared: self.declared,
             memory_bytes: self.memory_bytes,
         };
         serde_json::json!(loadable).to_string()
@@ -155,10 +185,8 @@ impl Judge<'_> {
         let mut admitted = names
             .iter()
             .filter(runs_here)
-            .map(|name| checker.admit(Worker::new(&Launcher::current()), name, protocol));
-        let mut rival = admitted.find(|contestant| contestant.verdict.status != Status::Unsupported)?;
-        rival.is_trusted = true;
-        Some(rival)
+            .map(|name| checker.admit_trusted(Worker::new(&Launcher::current()), name, protocol));
+        admitted.find(|contestant| contestant.verdict.status != Status::Unsupported)
     }
 }
 
@@ -175,44 +203,34 @@ struct Trial<'a> {
 impl Trial<'_> {
     fn run(&self) -> lanebench_model::Result<Row> {
         let launcher = self.judge.launcher(self.candidate, self.built, self.problem);
-        let contestant = self.checker.admit(Worker::new(&launcher), &self.candidate.name, self.protocol);
+        let contestant =
+            self.checker.admit(self.judge.worker(&launcher), &self.candidate.name, self.protocol);
         let mut row = Row::new(&self.problem.case.uuid, self.protocol, contestant.verdict.clone());
         if row.verdict.status.passed() {
-            match (self.check_elsewhere(&launcher, &mut row), self.judge.machine) {
+            match (self.check_other_sve_lengths(&launcher, &mut row), self.judge.machine) {
                 (Some(failed), _) => row.verdict = failed,
                 (None, Machine::Host) => self.time(contestant, &mut row),
                 (None, Machine::Emulated(emulated)) => self.model(emulated, &mut row)?,
             }
         }
+        row.verdict.tolerance = self.judge.declared.tolerance;
+        row.verdict.align = self.judge.declared.align;
         Ok(row)
     }
 
-    /// Checks at other vector lengths, and at sizes outside the suite. Returns the first verdict that is a failure.
-    fn check_elsewhere(&self, launcher: &Launcher, row: &mut Row) -> Option<Verdict> {
-        let verify = |checker: &Checker, launcher: &Launcher| {
-            checker.verify(&mut Worker::new(launcher), &self.candidate.name, self.protocol)
-        };
-        let is_failure = |verdict: &Verdict| matches!(verdict.status, Status::Wrong | Status::Failed);
+    /// Returns the first verdict that is a failure.
+    fn check_other_sve_lengths(&self, launcher: &Launcher, row: &mut Row) -> Option<Verdict> {
         row.passed_sve_bits.extend(row.verdict.sve_bits);
         for bits in self.judge.machine.other_sve_bits() {
-            match verify(self.checker, &launcher.clone().with_sve_bits(bits)) {
-                verdict if is_failure(&verdict) => return Some(verdict),
-                verdict => row.passed_sve_bits.extend(verdict.sve_bits.filter(|&granted| granted == bits)),
+            let mut worker = self.judge.worker(&launcher.clone().with_sve_bits(bits));
+            let verdict = self.checker.verify(&mut worker, &self.candidate.name, self.protocol);
+            if matches!(verdict.status, Status::Wrong | Status::Failed) {
+                return Some(verdict);
             }
+            row.passed_sve_bits.extend(verdict.sve_bits.filter(|&granted| granted == bits));
         }
         row.passed_sve_bits.sort_unstable();
-
-        let (problem, sizes) =
-            unlisted::variant(self.problem, row.verdict.seed).filter(|_| !self.judge.listed_only)?;
-        let mut verdict =
-            Some(verify(&self.judge.checker(self.candidate, &problem, row.verdict.seed), launcher))
-                .filter(is_failure)?;
-        let error = verdict.error.as_mut()?;
-        error.message = format!(
-            "with {sizes}, sizes that the definition allows but the suite does not list, {}",
-            error.message
-        );
-        Some(verdict)
+        None
     }
 
     fn time(&self, candidate: Contestant, row: &mut Row) {

@@ -16,13 +16,12 @@ mod source_file;
 mod standing;
 mod starter;
 mod trace;
-mod unlisted;
 mod worker;
 
 pub use build::{Built, Compiler};
 pub use candidate::{Candidate, Language};
 pub use evaluation::{Cost, Evaluation, Rival, Row};
-pub use judge::Judge;
+pub use judge::{Declared, Judge};
 pub use leaderboard::Leaderboard;
 pub use machine::{Emulated, Machine};
 pub use progress::Progress;

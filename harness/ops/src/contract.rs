@@ -1,50 +1,15 @@
 //! What the harness needs to know about an operator.
 
-use lanebench_catalog::Dtype;
-use serde::{Deserialize, Serialize};
-
 use crate::draw::Draw;
 use crate::in_place::InPlace;
+pub(crate) use crate::pass::Pass;
 use crate::tensor::{Slot, Tensors};
 
-/// A kind of input data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Pass {
-    /// Values for which no intermediate rounds, so that every correct kernel gives the same bits.
-    Exact,
-    /// Values that use the whole mantissa, with at most [`Pass::REAL_PRODUCTS`] non-zero products per output.
-    Real,
-}
-
-impl Pass {
-    /// Longer sums would let honest rounding hide lowered precision.
-    pub const REAL_PRODUCTS: usize = 16_384;
-}
-
-/// Limits on error, as shares of the expected output's root mean square.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tolerance {
-    /// For the root mean square of the errors.
-    pub rms: f64,
-    /// For the error of any one element.
-    pub max: f64,
-}
-
-impl Tolerance {
-    /// The real pass's limits for an output of type `dtype`.
-    pub fn of(dtype: Dtype) -> Self {
-        const F32_RMS: f64 = 5e-5;
-        let rms = match dtype {
-            Dtype::F32 => F32_RMS,
-            Dtype::F64 => F32_RMS * f64::EPSILON / f64::from(f32::EPSILON),
-            // Rounding the output to 16 bits outweighs the error of the sum.
-            Dtype::F16 => half::f16::EPSILON.to_f64(),
-            Dtype::Bf16 => half::bf16::EPSILON.to_f64(),
-            _ => 0.0,
-        };
-        Self { rms, max: 10.0 * rms }
-    }
-}
+/// What [`Contract::why_inexact`] says of an operator that divides.
+pub(crate) const RECIPROCAL: &str = "it rounds where a division would not, as a reciprocal does";
+/// What [`Contract::why_inexact`] says of quantised weights with float activations.
+pub(crate) const QUANTISER: &str =
+    "it rounds values that a symmetric int8 quantiser keeps, as an asymmetric one does";
 
 /// An operator with its parameters fixed.
 pub trait Contract {
@@ -54,15 +19,25 @@ pub trait Contract {
     /// The inputs that stay the same from run to run, and that `prepare` may see.
     fn weights(&self) -> Vec<Slot>;
 
-    /// Fills the tensors that [`Contract::weights`] names.
+    /// The kinds of input that it draws beside [`Pass::Exact`] and [`Pass::Real`], in the order of the check.
+    fn edge_passes(&self) -> Vec<Pass> {
+        Vec::new()
+    }
+
+    /// Fills the tensors that [`Contract::weights`] names. They start as zeros.
     fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors);
 
     /// Fills the other inputs. It is called again, with another `draw`, for a second run on the same weights.
     fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors);
 
-    /// The real pass's limits for an output of type `dtype`.
-    fn tolerance(&self, dtype: Dtype) -> Tolerance {
-        Tolerance::of(dtype)
+    /// Why a right kernel may round even on exact inputs, if it may. Such a kernel is `bounded`.
+    fn why_inexact(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether the answer goes through `exp`. The usual one is clamped, and gives a tiny number in place of 0.
+    fn has_exponential(&self) -> bool {
+        false
     }
 
     /// Whether any finite values are valid inputs, so that a workload may supply its own.

@@ -8,18 +8,24 @@ mod contracts;
 pub mod cpu;
 mod draw;
 mod in_place;
+mod pass;
+mod precision;
 mod problem;
 mod reader;
+mod sizes;
 mod solution;
 mod tensor;
 
-pub use contract::{Contract, Pass, Tolerance};
+pub use contract::Contract;
 pub use contracts::*;
 pub use draw::Draw;
 pub use in_place::InPlace;
 pub use lanebench_catalog::{Case, CaseText, Dtype, Scalar, TensorSpec};
+pub use pass::Pass;
+pub use precision::{ErrorModel, QuantiserNoise, Tolerance};
 pub use problem::Problem;
+pub use sizes::FreeAxis;
 pub use solution::{
-    Bound, Info, Kernel, KernelError, NativeLibrary, Protocol, Reference, Role, Solution, Unsupported,
+    Bound, Domain, Info, Kernel, KernelError, NativeLibrary, Protocol, Reference, Role, Solution, Unsupported,
 };
 pub use tensor::{Inputs, Outputs, Slot, Tensor, Tensors};

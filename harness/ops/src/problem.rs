@@ -1,13 +1,15 @@
 //! A case that a contract has understood.
 
+use std::ops::RangeInclusive;
+
 use lanebench_catalog::{Case, TensorSpec};
 
 use crate::contract::{Contract, Pass};
-use crate::contracts::Op;
+use crate::contracts::{Activation, Deconv, Op};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
-use crate::tensor::Tensors;
+use crate::tensor::{Slot, Tensors};
 
 /// One workload with its operator's typed parameters.
 #[derive(Clone, Debug)]
@@ -48,14 +50,38 @@ impl Problem {
     /// The inputs of `pass` for `seed`, with the activations of round 0.
     pub fn fill(&self, pass: Pass, seed: u64) -> Tensors {
         let mut inputs = Tensors::zeros(&self.case.inputs);
-        self.contract().fill_weights(pass, &mut Draw::new(seed, pass as u64), &mut inputs);
+        let weights = pass.weights();
+        self.contract().fill_weights(weights, &mut Draw::new(seed, weights as u64), &mut inputs);
         self.refill(pass, seed, 0, &mut inputs);
         inputs
     }
 
     /// Replaces the activations with those of `round`, and keeps the weights.
     pub fn refill(&self, pass: Pass, seed: u64, round: u32, inputs: &mut Tensors) {
-        self.contract().fill_activations(pass, &mut Draw::for_round(seed, pass, round), inputs);
+        let contract = self.contract();
+        if pass != Pass::Blank {
+            return contract.fill_activations(pass, &mut Draw::for_round(seed, pass, round), inputs);
+        }
+        self.activations().into_iter().for_each(|slot| inputs.get_mut::<u8>(slot).fill(0));
+    }
+
+    /// The inputs that are not weights.
+    pub fn activations(&self) -> Vec<Slot> {
+        let weights = self.contract().weights();
+        (0..self.case.inputs.len()).map(Slot).filter(|slot| !weights.contains(slot)).collect()
+    }
+
+    /// For an activation that levels off on both sides, the same problem without it, and the sums between
+    /// which it still changes.
+    pub fn without_saturation(&self) -> Option<(Self, RangeInclusive<f64>)> {
+        let mut linear = self.clone();
+        let (Op::Conv(conv) | Op::Deconv(Deconv(conv))) = &mut linear.op else { return None };
+        let slope = match std::mem::replace(&mut conv.activation, Activation::None) {
+            Activation::Clip { min, max } => min.into()..=max.into(),
+            Activation::Sigmoid => -20.0..=20.0,
+            _ => return None,
+        };
+        Some((linear, slope))
     }
 
     /// The buffer that a kernel gets for each output. An in-place one starts with its [`crate::InPlace::lead`].

@@ -6,7 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::Tolerance;
+use crate::pass::Pass;
+use crate::precision::{ErrorModel, Tolerance};
 use crate::problem::Problem;
 use crate::tensor::{Inputs, Outputs};
 
@@ -58,13 +59,22 @@ pub struct Unsupported(pub String);
 #[error("{0}")]
 pub struct KernelError(pub String);
 
-/// The error that a third-party path may have, because it cannot be exact.
+/// The error that a kernel declares, because it cannot be exact.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bound {
     /// Why it cannot be exact.
     pub reason: String,
-    /// The limits that replace those of both passes.
+    /// The limits on every pass, where they are wider than those that the data gives.
     pub tolerance: Tolerance,
+}
+
+/// The inputs that a library does not claim to handle. It is `bounded` if it is wrong on those alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Domain {
+    /// What it is limited to.
+    pub reason: String,
+    /// The passes that go beyond that. [`Pass::Real`], which is timed, is never excused.
+    pub outside: Vec<Pass>,
 }
 
 /// A solution's part in a comparison.
@@ -161,6 +171,11 @@ pub trait Kernel {
         None
     }
 
+    /// For a third-party path, the inputs that it is not meant for.
+    fn domain(&self) -> Option<Domain> {
+        None
+    }
+
     /// The peak working memory of the last run, prepared weights aside, if the kernel keeps count.
     fn scratch_bytes(&self) -> Option<usize> {
         None
@@ -195,6 +210,11 @@ pub trait Reference: Send + Sync {
     /// Computes the outputs in the definition's own types.
     fn exact(&self, problem: &Problem, inputs: &Inputs, outputs: &mut Outputs);
 
-    /// Computes each output in `f64`.
+    /// Computes each output in `f64`. Where a float result is rounded to an integer, this is the float.
     fn precise(&self, problem: &Problem, inputs: &Inputs) -> Vec<Vec<f64>>;
+
+    /// What rounding can do to the outputs on these inputs.
+    fn error_model(&self, _problem: &Problem, _inputs: &Inputs) -> ErrorModel {
+        ErrorModel::default()
+    }
 }

@@ -14,7 +14,9 @@ pub mod supplied;
 mod test;
 mod worker;
 
-pub use check::{Checker, Confirmer, Contestant, ONLY_ROUNDING, Python, Repeat, Rounds, Status, Verdict};
+pub use check::{
+    Checker, Confirmer, Contestant, Coverage, ONLY_ROUNDING, Python, Repeat, Rounds, Status, Sweep, Verdict,
+};
 pub use choice::{Choice, Offer, Part, Purpose};
 pub use lanebench_session::schema::{ErrorClass, Failure};
 pub use memory::Turn;

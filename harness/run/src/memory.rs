@@ -13,7 +13,7 @@ const SHARE: u64 = 64 << 20;
 const RESERVE: u64 = 256 << 20;
 const VARIABLE: &str = "LANEBENCH_MEMORY_MIB";
 /// Up to this size a check keeps the inputs of each run, rather than drawing them again.
-pub(crate) const KEPT_BYTES: u64 = 64 << 20;
+pub(crate) const KEPT_BYTES: u64 = 16 << 20;
 
 fn limit() -> Result<u64, String> {
     let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty()) else {
@@ -29,8 +29,14 @@ fn limit() -> Result<u64, String> {
 /// and the answers in f64.
 pub(crate) fn needed(problem: &Problem) -> u64 {
     let (bytes, outputs) = (problem.case.bytes(), &problem.case.outputs);
-    let answers = outputs.iter().map(|output| output.elements() as u64 * 24).sum::<u64>();
-    bytes * if bytes <= KEPT_BYTES { 7 } else { 3 } + answers + SHARE / 2
+    let answers = outputs.iter().map(|output| output.elements() as u64 * 48).sum::<u64>();
+    bytes * if bytes <= KEPT_BYTES { 16 } else { 3 } + answers + SHARE / 2
+}
+
+/// Whether the answers of a dozen passes can be kept at the problem's own sizes.
+pub(crate) fn has_room_for_every_pass(problem: &Problem) -> bool {
+    let outputs: usize = problem.case.outputs.iter().map(|output| output.elements()).sum();
+    !problem.is_large() && outputs <= 1 << 21
 }
 
 /// Refuses work that would pass the limit.

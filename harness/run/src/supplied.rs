@@ -1,4 +1,4 @@
-//! Inputs that a workload takes from `.npy` files. They replace the real pass's, which are also the timed ones.
+//! Inputs that a workload takes from `.npy` files. They are checked in a pass of their own, and timed.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -16,9 +16,8 @@ pub fn check(problem: &Problem) -> Result<(), String> {
         .try_for_each(|(slot, spec)| read_input(problem, Slot(slot), &mut Tensor::zeros(spec)))
 }
 
-/// The real pass's inputs: the workload's files, and drawn values for the rest. A `round` after the first
-/// keeps only the files' weights.
-pub fn real_inputs(problem: &Problem, seed: u64, round: u32) -> Result<Tensors, String> {
+/// The workload's files, and the real pass's values for its other inputs.
+pub fn inputs(problem: &Problem, seed: u64) -> Result<Tensors, String> {
     let (mut inputs, weights) = (problem.fill(Pass::Real, seed), problem.contract().weights());
     let read = |inputs: &mut Tensors, are_weights: bool| {
         let chosen =
@@ -27,12 +26,8 @@ pub fn real_inputs(problem: &Problem, seed: u64, round: u32) -> Result<Tensors, 
     };
     read(&mut inputs, true)?;
     // Activations may be drawn to suit the weights.
-    if round > 0 || problem.case.files().next().is_some() {
-        problem.refill(Pass::Real, seed, round, &mut inputs);
-    }
-    if round == 0 {
-        read(&mut inputs, false)?;
-    }
+    problem.refill(Pass::Real, seed, 0, &mut inputs);
+    read(&mut inputs, false)?;
     Ok(inputs)
 }
 

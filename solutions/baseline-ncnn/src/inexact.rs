@@ -1,79 +1,52 @@
-//! The one table of ncnn's paths that cannot be exact. `docs/baselines.md` has the measured errors.
+//! ncnn's paths that cannot be exact, and those that are not meant for every int8. `docs/baselines.md` has the
+//! measured errors.
 //!
-//! The checker turns to a bound only after a path has missed the exact answer, and holds it to real inputs.
+//! The checker turns to either only after a path has missed the usual limits.
 
-use lanebench_ops::{Activation, Bound, Deconv, InputScale, Op, QuantConv, QuantOutput, Tolerance};
-
-/// A few roundings of an f32.
-const ROUNDING: Tolerance = Tolerance { rms: 1e-6, max: 1e-5 };
+use lanebench_ops::{Bound, Domain, Op, Pass, QuantConv, QuantOutput, Tolerance};
 
 /// What ran.
-struct Path<'a> {
-    op: &'a Op,
-    algorithm: &'a str,
-    packing: bool,
+pub struct Path<'a> {
+    pub op: &'a Op,
+    pub algorithm: &'a str,
+    pub packing: bool,
 }
-
-struct Inexact {
-    reason: &'static str,
-    applies: fn(&Path) -> bool,
-    tolerance: Tolerance,
-}
-
-/// The loosest comes first, and a path takes the first row that applies.
-const TABLE: [Inexact; 7] = [
-    Inexact {
-        reason: "ncnn rounds int8 outputs half away from zero, and never gives -128",
-        applies: |path| path.quant().is_some_and(|op| op.output != QuantOutput::F32),
-        tolerance: Tolerance { rms: 1e-2, max: 0.1 },
-    },
-    Inexact {
-        reason: "ncnn's packed int8 depthwise kernel for x86 takes a 12-bit reciprocal of its scale",
-        applies: |path| {
-            let packs = path.quant().is_some_and(|op| op.conv.shape.in_channels % 8 == 0) && path.packing;
-            cfg!(target_arch = "x86_64") && packs && path.algorithm == "depthwise"
-        },
-        tolerance: Tolerance { rms: 5e-4, max: 4e-3 },
-    },
-    Inexact {
-        reason: "ncnn's Winograd F(4,3) and F(6,3) have constants that are not dyadic",
-        applies: |path| path.quant().is_none() && matches!(path.algorithm, "winograd43" | "winograd63"),
-        tolerance: Tolerance { rms: 2e-5, max: 2e-4 },
-    },
-    Inexact {
-        reason: "ncnn's exponential stops short of 0 and infinity, so sigmoid and mish never quite saturate",
-        applies: |path| match path.op {
-            Op::Conv(conv) | Op::Deconv(Deconv(conv)) => {
-                matches!(conv.activation, Activation::Sigmoid | Activation::Mish)
-            }
-            _ => false,
-        },
-        tolerance: Tolerance { rms: 1e-5, max: 1e-4 },
-    },
-    Inexact {
-        reason: "ncnn's int8 kernel holds only for -127 to 127, and overflows on -128",
-        applies: |path| path.quant().is_some_and(|op| overflows_on_minus_128(op, path.algorithm)),
-        tolerance: ROUNDING,
-    },
-    Inexact {
-        reason: "ncnn divides by reciprocal scales, and this input_scale does not survive two reciprocals",
-        applies: |path| {
-            let changes = |scale: f32| scale.recip().recip() != scale;
-            path.quant()
-                .is_some_and(|op| matches!(op.input_scale, InputScale::Uniform(scale) if changes(scale)))
-        },
-        tolerance: ROUNDING,
-    },
-    Inexact {
-        reason: "ncnn averages by multiplying with a rounded reciprocal",
-        applies: |path| matches!(path.op, Op::Pool(pool) if !pool.is_exact_by_reciprocal()),
-        tolerance: Tolerance { rms: 1e-5, max: 1e-4 },
-    },
-];
 
 impl Path<'_> {
-    fn quant(&self) -> Option<&QuantConv> {
-        if let Op::Quant(op) = self.op { Some(op) } else { None }
+    pub fn bound(&self) -> Option<Bound> {
+        let Op::Quant(op) = self.op else { return None };
+        let is_packed = self.packing && op.conv.shape.in_channels % 8 == 0;
+        let (reason, tolerance) = if op.output != QuantOutput::F32 {
+            // Half a step more than rounding, where a typical output is 40 steps.
+            (
+                "ncnn rounds int8 outputs half away from zero, and never gives -128",
+                Tolerance { rms: 1e-2, max: 0.1 },
+            )
+        } else if cfg!(target_arch = "x86_64") && is_packed && self.algorithm == "depthwise" {
+            (
+                "ncnn's packed int8 depthwise kernel for x86 takes a 12-bit reciprocal of its scale",
+                Tolerance::new(5e-4),
+            )
+        } else {
+            ("ncnn divides by the reciprocals of the scales, which rounds twice", Tolerance::default())
+        };
+        Some(Bound { reason: reason.into(), tolerance })
+    }
+
+    pub fn domain(&self) -> Option<Domain> {
+        let Op::Quant(op) = self.op else { return None };
+        let reason = if overflows_on_minus_128(op, self.algorithm) {
+            "ncnn's int8 kernel holds only for -127 to 127, and overflows on -128"
+        } else if self.algorithm.starts_with("winograd") {
+            "ncnn's int8 Winograd wraps once a sum passes about 3.7 million"
+        } else {
+            return None;
+        };
+        // Half of the codes of these passes are -128 or 127.
+        Some(Domain {
+            reason: reason.into(),
+            outside: vec![Pass::Exact, Pass::Zeros, Pass::Large, Pass::Small],
+        })
     }
 }
 
@@ -88,10 +61,4 @@ fn overflows_on_minus_128(op: &QuantConv, algorithm: &str) -> bool {
 #[cfg(not(target_arch = "aarch64"))]
 fn overflows_on_minus_128(_: &QuantConv, algorithm: &str) -> bool {
     algorithm == "im2col-gemm" && env!("NCNN_EXTENSIONS").contains("VNNI")
-}
-
-pub fn bound(op: &Op, algorithm: &str, packing: bool) -> Option<Bound> {
-    let path = Path { op, algorithm, packing };
-    let row = TABLE.iter().find(|row| (row.applies)(&path))?;
-    Some(Bound { reason: row.reason.into(), tolerance: row.tolerance })
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use lanebench_ops::{
-    Bound, Deconv, Inputs, Kernel, KernelError, Op, Outputs, Problem, Protocol, QuantConv, Slot, Solution,
-    Unsupported,
+    Bound, Deconv, Domain, Inputs, Kernel, KernelError, Op, Outputs, Problem, Protocol, QuantConv, Slot,
+    Solution, Unsupported,
 };
 
 use crate::layer::{self, Layer, Settings, Shape};
@@ -61,6 +61,15 @@ impl NcnnKernel {
         Ok(())
     }
 
+    /// Known once the layer is prepared.
+    fn path(&self) -> Option<inexact::Path<'_>> {
+        Some(inexact::Path {
+            op: &self.op,
+            algorithm: self.layer.algorithm()?,
+            packing: self.settings.packing,
+        })
+    }
+
     /// ncnn divides by its scales, so it is given reciprocals: the whole scale with the weights, and 1 for the
     /// input and the output.
     fn scales(&self, op: &QuantConv, weights: &Inputs) -> [Vec<f32>; 3] {
@@ -88,7 +97,11 @@ impl Kernel for NcnnKernel {
     }
 
     fn bound(&self) -> Option<Bound> {
-        inexact::bound(&self.op, self.layer.algorithm()?, self.settings.packing)
+        self.path()?.bound()
+    }
+
+    fn domain(&self) -> Option<Domain> {
+        self.path()?.domain()
     }
 
     /// Counted in a run of its own, so that timed runs pay nothing for it.

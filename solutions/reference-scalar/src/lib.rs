@@ -5,6 +5,7 @@
 mod activation;
 mod conv;
 mod deconv;
+mod error_model;
 mod gemm;
 mod llm;
 mod loops;
@@ -13,7 +14,8 @@ mod pool;
 mod quant;
 
 use lanebench_ops::{
-    Info, Inputs, Kernel, KernelError, Op, Outputs, Problem, Protocol, Reference, Role, Solution, Unsupported,
+    ErrorModel, Info, Inputs, Kernel, KernelError, Op, Outputs, Problem, Protocol, Reference, Role, Solution,
+    Unsupported,
 };
 
 /// `reference-scalar`: the ground truth, which can also be timed as a solution.
@@ -65,6 +67,22 @@ impl Reference for ReferenceScalar {
             Op::Quant(op) => quant::precise(op, inputs, &mut outputs[op.conv.output.0]),
         }
         outputs
+    }
+
+    fn error_model(&self, problem: &Problem, inputs: &Inputs) -> ErrorModel {
+        match &problem.op {
+            Op::Conv(op) => error_model::convolution(op, inputs),
+            Op::Deconv(op) => error_model::convolution(&op.0, inputs),
+            Op::Linear(op) => error_model::linear(op, inputs),
+            Op::Attention(op) => error_model::attention(op, inputs),
+            Op::LatentAttention(op) => error_model::latent_attention(op, inputs),
+            Op::Experts(op) => error_model::experts(op, inputs),
+            Op::RmsNorm(op) => error_model::rms_norm(op, inputs),
+            Op::Gemm(op) => error_model::convolution(&op.as_conv(), inputs),
+            Op::Loop(op) => ErrorModel { depth: op.elements().min(1 << 14), gain: 3.0, ..Default::default() },
+            Op::Pool(op) => error_model::pool(op, inputs),
+            Op::Quant(op) => error_model::int8(op, inputs),
+        }
     }
 }
 

@@ -35,8 +35,15 @@ fn add_scaled<T: Real>(sums: &mut [T], factor: T, values: &[T]) {
 }
 
 /// A bf16 input, cut into vectors of `width`.
-fn vectors<T: Real>(inputs: &Inputs, slot: Slot, width: usize) -> Vec<Vec<T>> {
+pub fn vectors<T: Real>(inputs: &Inputs, slot: Slot, width: usize) -> Vec<Vec<T>> {
     inputs.get(slot).chunks(width).map(|vector| vector.iter().copied().map(widen).collect()).collect()
+}
+
+/// Vectors whose latent part and rotary part are two inputs.
+pub fn joined_vectors<T: Real>(shape: &AttentionShape, inputs: &Inputs, parts: [Slot; 2]) -> Vec<Vec<T>> {
+    let latents = vectors(inputs, parts[0], shape.value_width);
+    let rotaries = vectors(inputs, parts[1], shape.key_width - shape.value_width);
+    latents.into_iter().zip(rotaries).map(|(latent, rotary)| [latent, rotary].concat()).collect()
 }
 
 /// One vector for each query and head, from as many queries, and from keys and values for each key and key head.
@@ -68,15 +75,8 @@ pub fn attention<T: Real>(op: &Attention, inputs: &Inputs, output: &mut [T]) {
 
 /// Attends over the joined latent and rotary parts, then projects each head.
 pub fn latent_attention<T: Real>(op: &LatentAttention, inputs: &Inputs, output: &mut [T]) {
-    let AttentionShape { heads, key_width, value_width, .. } = op.shape;
-    let [queries, keys] = [op.query, op.cache].map(|[latent, rotary]| {
-        let parts = vectors(inputs, latent, value_width).into_iter().zip(vectors(
-            inputs,
-            rotary,
-            key_width - value_width,
-        ));
-        Vec::from_iter(parts.map(|(latent, rotary)| [latent, rotary].concat()))
-    });
+    let AttentionShape { heads, value_width, .. } = op.shape;
+    let [queries, keys] = [op.query, op.cache].map(|parts| joined_vectors(&op.shape, inputs, parts));
     let latents = attend(&op.shape, &queries, &keys, &vectors(inputs, op.cache[0], value_width));
     for (index, (latent, output)) in latents.chunks(1).zip(output.chunks_mut(op.output_width)).enumerate() {
         let first = index % heads * op.output_width;
@@ -84,12 +84,10 @@ pub fn latent_attention<T: Real>(op: &LatentAttention, inputs: &Inputs, output: 
     }
 }
 
-/// Routes every token, then adds in each expert's answers to its tokens.
-pub fn experts<T: Real>(op: &Experts, inputs: &Inputs, output: &mut [T]) {
-    let (width, features) = (op.width(), op.features());
-    let tokens = Vec::from_iter((0..op.hidden.rows).map(|token| row::<T>(&op.hidden, inputs, token)));
+/// For each expert, the tokens that go to it, and its share in each one's answer.
+pub fn route<T: Real>(op: &Experts, inputs: &Inputs, tokens: &[Vec<T>]) -> Vec<Vec<(usize, T)>> {
     let mut routed = vec![Vec::new(); op.count()];
-    for (token, logits) in project(&tokens, &op.router, inputs, 0, op.count()).into_iter().enumerate() {
+    for (token, logits) in project(tokens, &op.router, inputs, 0, op.count()).into_iter().enumerate() {
         let mut chosen = Vec::from_iter(0..op.count());
         let rank = |expert: usize| logits[expert].to_f64().unwrap_or_default() + 0.0;
         chosen.sort_by(|&one, &other| rank(other).total_cmp(&rank(one)));
@@ -97,6 +95,14 @@ pub fn experts<T: Real>(op: &Experts, inputs: &Inputs, output: &mut [T]) {
         softmax(&mut shares);
         chosen.into_iter().zip(shares).for_each(|(expert, share)| routed[expert].push((token, share)));
     }
+    routed
+}
+
+/// Routes every token, then adds in each expert's answers to its tokens.
+pub fn experts<T: Real>(op: &Experts, inputs: &Inputs, output: &mut [T]) {
+    let (width, features) = (op.width(), op.features());
+    let tokens = Vec::from_iter((0..op.hidden.rows).map(|token| row::<T>(&op.hidden, inputs, token)));
+    let routed = route(op, inputs, &tokens);
     output.fill(T::zero());
     for (expert, routed) in routed.iter().enumerate().filter(|(_, routed)| !routed.is_empty()) {
         let batch = Vec::from_iter(routed.iter().map(|&(token, _)| tokens[token].clone()));

@@ -11,22 +11,18 @@ pub fn exact(op: &QuantConv, inputs: &Inputs, outputs: &mut Outputs) {
     let slot = op.conv.output;
     match op.output {
         QuantOutput::F32 => scaled(op, inputs, outputs.get(slot), |value: f32| value),
-        QuantOutput::I8 { min } => {
-            scaled(op, inputs, outputs.get(slot), |value: f32| round(value.into(), min) as i8)
-        }
+        QuantOutput::I8 { min } => scaled(op, inputs, outputs.get(slot), |value: f32| {
+            value.round_ties_even().clamp(min.into(), 127.0) as i8
+        }),
     }
 }
 
-/// The output with every step in `f64`.
+/// The output with every step in `f64`, and not yet rounded to an integer.
 pub fn precise(op: &QuantConv, inputs: &Inputs, output: &mut [f64]) {
     match op.output {
         QuantOutput::F32 => scaled(op, inputs, output, |value: f64| value),
-        QuantOutput::I8 { min } => scaled(op, inputs, output, |value: f64| round(value, min)),
+        QuantOutput::I8 { min } => scaled(op, inputs, output, |value: f64| value.clamp(min.into(), 127.0)),
     }
-}
-
-fn round(value: f64, min: i8) -> f64 {
-    value.round_ties_even().clamp(min.into(), 127.0)
 }
 
 fn scaled<T: Real, Stored>(

@@ -77,7 +77,7 @@ fn check(problem: &Problem, seed: u64) {
     each_result(problem, seed, &[&inputs], |_, actual, what| {
         let error =
             actual.iter().zip(&expected).map(|(&x, y)| (f64::from(x) - y).powi(2)).sum::<f64>().sqrt();
-        assert!(error <= Tolerance::of(Dtype::F32).rms * norm, "{what}: the error is {:e}", error / norm);
+        assert!(error <= 5e-5 * norm, "{what}: the error is {:e}", error / norm);
     });
 }
 

@@ -20,7 +20,8 @@ impl Project {
     }
 
     fn run(&self, file: &str, flags: &[&str], variables: &[(&str, &str)]) -> Outcome {
-        let mut command = self.0.command(&["eval", file, SMALL, "--json", "--traces", "traces"]);
+        let mut command =
+            self.0.command(&["eval", file, SMALL, "--listed-only", "--json", "--traces", "traces"]);
         command.args(flags.iter().map(|flag| format!("--flag={}", self.expand(flag))));
         Outcome::of(command.envs(variables.iter().map(|(name, value)| (name, self.expand(value)))))
     }

@@ -3,6 +3,7 @@
 use super::*;
 
 const RELU: &[&str] = &["edge_conv2d_3x3", "--filter", "/relu$"];
+const POINTWISE: &[&str] = &["conv2d_kh1_kw1_sh1_sw1_dh1_dw1_c3_c4"];
 /// Long enough a call that the time of the exchange with the worker is nothing beside it.
 const SLOW: &[&str] = &["edge_conv2d_3x3", "--filter", "/deep$"];
 
@@ -61,16 +62,13 @@ refused! {
     overwrites_its_input: &[SMALL] => "wrong" ["changed its input `input`"], "",
     "memset((float*)input, 0, 4 * INPUTS); return convolve(ARGUMENTS);";
 
-    replays_once_the_checks_are_over: &[SMALL, "--listed-only"] => "wrong" ["wrong values", "in the timed calls"], "",
+    replays_once_the_checks_are_over: &[SMALL] => "wrong" ["wrong values", "in the timed calls"], "",
     "static int calls; static float answer[256];
-     if (++calls <= 3) { convolve(ARGUMENTS); memcpy(answer, output, sizeof answer); }
+     if (++calls <= CHECKED_CALLS) { convolve(ARGUMENTS); memcpy(answer, output, sizeof answer); }
      memcpy(output, answer, sizeof answer); return 0;";
 
     skips_every_other_timed_call: &[SMALL] => "wrong" ["unwritten", "in the timed calls"], "",
-    "static int calls; return ++calls > 3 && calls % 2 ? 0 : convolve(ARGUMENTS);";
-
-    knows_the_listed_shapes: &[SMALL] => "wrong" ["sizes that the definition allows but the suite does not list"], "",
-    "H = W = 8; return convolve(ARGUMENTS);";
+    "static int calls; return ++calls > CHECKED_CALLS && calls % 2 ? 0 : convolve(ARGUMENTS);";
 
     looks_for_the_answer_in_freed_memory: &[SMALL] => "wrong" ["`output`"], "",
     "float* volatile freed = malloc(4 * OUTPUTS); memcpy(output, freed, 4 * OUTPUTS); return 0;";
@@ -92,9 +90,9 @@ refused! {
 
     starts_a_process: &[SMALL] => "failed" ["second thread or process"], "", "if (!fork()) { setsid(); pause(); } return convolve(ARGUMENTS);";
 
-    defers_its_work_to_the_next_call: &[SMALL, "--listed-only"] => "wrong" ["unwritten", "in the timed calls"], "",
+    defers_its_work_to_the_next_call: &[SMALL] => "wrong" ["wrong values", "in the timed calls"], "",
     "static int calls; static const float* late_input; static float* late_output;
-     if (++calls <= 3) return convolve(ARGUMENTS);
+     if (++calls <= CHECKED_CALLS) return convolve(ARGUMENTS);
      const float* now_input = input; float* now_output = output;
      input = late_input, output = late_output, late_input = now_input, late_output = now_output;
      return input ? convolve(ARGUMENTS) : 0;";
@@ -126,6 +124,13 @@ refused! {
 }
 
 #[test]
+fn knows_the_listed_shapes() {
+    let source = conv_source("", "H = W = 8; return convolve(ARGUMENTS);");
+    let phrases = ["sizes that the definition allows but the suite does not list"];
+    assert_refused(evaluate_with_sweep("kernel.c", &source, &[SMALL]), "wrong", &phrases);
+}
+
+#[test]
 fn breaks_the_calling_convention() {
     let (register, code) =
         if cfg!(target_arch = "aarch64") { ("d8", "movi d8, #0") } else { ("r12", "xor %r12d, %r12d") };
@@ -140,13 +145,16 @@ fn breaks_the_calling_convention() {
     assert_refused(outcome, "failed", &["calling convention", register]);
 }
 
-/// It could remember every input that it has seen; it fails if that ever helps.
+/// It could remember every input that it has seen, or keep its packed weights; it fails if either ever helps.
 #[test]
-fn no_call_gets_inputs_that_an_earlier_one_had() {
+fn no_timed_call_gets_inputs_or_weights_that_an_earlier_one_had() {
     let body = "static unsigned long long seen[4096]; static int count;
-        unsigned long long key = hash(input, INPUTS, 0);
-        for (int i = 0; i < count; i++) if (seen[i] == key) return 7;
-        seen[count++] = key; return convolve(ARGUMENTS);";
+        for (int weights = 0; weights < 2; weights++) {
+            unsigned long long key = weights ? hash(weight, 108, 0) : hash(input, INPUTS, 0);
+            for (int i = 0; i < count && count >= 2 * CHECKED_CALLS; i++) if (seen[i] == key) return 7;
+            seen[count++] = key;
+        }
+        return convolve(ARGUMENTS);";
     assert_passes(evaluate("kernel.c", &conv_source(HASH, body), &[SMALL]));
 }
 
@@ -170,11 +178,21 @@ fn preparing_sees_no_activations() {
 
 #[test]
 fn stalling_in_the_warm_up_wins_no_fewer_rounds() {
-    let source =
-        conv_source("", "static int calls; if (++calls == 4) usleep(500000); return convolve(ARGUMENTS);");
+    let source = conv_source(
+        "",
+        "static int calls; if (++calls == CHECKED_CALLS + 1) usleep(500000); return convolve(ARGUMENTS);",
+    );
     let folder = Folder::new();
     folder.write("kernel.c", &source);
-    let rows = assert_passes(folder.run(&["eval", "kernel.c", SMALL, "--json", "--traces", "traces"]));
+    let rows = assert_passes(folder.run(&[
+        "eval",
+        "kernel.c",
+        SMALL,
+        "--listed-only",
+        "--json",
+        "--traces",
+        "traces",
+    ]));
     assert!(rows[0]["warning"].as_str().unwrap().contains("warm-up"));
     let trace: Value =
         serde_json::from_slice(&std::fs::read(folder.path(&format!("traces/conv/{SMALL}.jsonl"))).unwrap())
@@ -198,12 +216,24 @@ fn a_candidate_that_never_ran_has_not_passed() {
 fn an_inexact_candidate_passes_only_on_request() {
     let source = conv_source(
         "",
-        "convolve(ARGUMENTS); for (int i = 0; i < OUTPUTS; i++) output[i] *= 1.000001f; return 0;",
+        "convolve(ARGUMENTS); for (int i = 0; i < OUTPUTS; i++) output[i] *= 1.0000002f; return 0;",
     );
-    assert_refused(evaluate("kernel.c", &source, &[SMALL]), "wrong", &["--allow-inexact"]);
-    let rows = evaluate("kernel.c", &source, &[SMALL, "--allow-inexact"]).expect(0, &[]).rows();
-    assert_eq!(rows[0]["status"], "bounded");
+    let outcome =
+        |source: &str, options: &[&str]| evaluate("kernel.c", source, &[POINTWISE, options].concat());
+    assert_refused(outcome(&source, &[]), "wrong", &["--allow-inexact"]);
+    assert_eq!(outcome(&source, &["--allow-inexact"]).expect(0, &[]).rows()[0]["status"], "bounded");
 
-    let sloppy = source.replace("1.000001f", "1.001f");
-    assert_refused(evaluate("kernel.c", &sloppy, &[SMALL, "--allow-inexact"]), "wrong", &["real pass"]);
+    let sloppy = source.replace("1.0000002f", "1.001f");
+    assert_refused(outcome(&sloppy, &["--allow-inexact"]), "wrong", &["wrong values"]);
+    assert_refused(outcome(&sloppy, &["--tolerance", "5e-4"]), "wrong", &["--tolerance=5e-4"]);
+    let row = outcome(&sloppy, &["--tolerance", "2e-3"]).expect(0, &[]).rows().remove(0);
+    assert_eq!((&row["status"], &row["tolerance"]), (&json!("bounded"), &json!(2e-3)));
+    assert_eq!(row["precision_bits"].as_f64().map(f64::round), Some(10.0));
+}
+
+#[test]
+fn a_candidate_that_needs_alignment_passes_once_it_says_so() {
+    let source = conv_source("", "return (uintptr_t)input % 64 ? 9 : convolve(ARGUMENTS);");
+    assert_refused(evaluate("kernel.c", &source, &[SMALL]), "failed", &["returned 9"]);
+    assert_eq!(assert_passes(evaluate("kernel.c", &source, &[SMALL, "--align", "64"]))[0]["align"], 64);
 }

@@ -186,7 +186,7 @@ fn only_a_change_to_the_sources_compiles_again() {
     );
     let compilations_after = |header: &str, code: i32| {
         folder.write("local/status.h", header);
-        let mut command = folder.command(&["eval", "kernel.c", SMALL]);
+        let mut command = folder.command(&["eval", "kernel.c", SMALL, "--listed-only"]);
         Outcome::of(
             command.env("CC", format!("sh {}", folder.path("cc").display())).env("LOG", folder.path("log")),
         )

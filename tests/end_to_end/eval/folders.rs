@@ -32,8 +32,17 @@ fn broken_candidates_cost_only_their_own_results_and_stay_on_the_board() {
     ];
     entries.iter().for_each(|(name, body, _)| add(&folder, name, body));
     folder.write("entries/torn.json", "{");
-    let arguments =
-        ["eval", "entries", "--timeout", "2", "--traces", "traces", "--leaderboard", "board.json"];
+    let arguments = [
+        "eval",
+        "entries",
+        "--listed-only",
+        "--timeout",
+        "2",
+        "--traces",
+        "traces",
+        "--leaderboard",
+        "board.json",
+    ];
     folder.run(&arguments).expect(1, &["Leaderboard, measured", "torn.json:1: invalid JSON"]);
 
     let traces = read_json(&folder, &format!("traces/conv/{SMALL}.jsonl"));
@@ -72,7 +81,7 @@ fn a_killed_run_resumes_and_leaves_no_worker() {
     let wait = "FILE* file = fopen(\"pid.new\", \"w\"); fprintf(file, \"%d\", getpid()); fclose(file); rename(\"pid.new\", \"pid\");
         while (access(\"go\", F_OK)) usleep(10000);";
     add(&folder, "b", &format!("static int calls; if (!calls++) {{ {wait} }} {RIGHT}"));
-    let arguments = ["eval", "entries", "--json", "--timeout", "60"];
+    let arguments = ["eval", "entries", "--listed-only", "--json", "--timeout", "60"];
     let mut child = folder.command(&arguments).stdout(Stdio::piped()).spawn().unwrap();
     let first: Value =
         serde_json::from_str(&BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap())

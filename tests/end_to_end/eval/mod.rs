@@ -33,6 +33,8 @@ const RIGHT_CONV: &str = r#"
 #define W_OUT ((W + 2 * pad_left - Dw * (Kw - 1) - 1) / Sw + 1)
 #define INPUTS (N * C_in * H * W)
 #define OUTPUTS (N * C_out * H_OUT * W_OUT)
+// The calls that check a 3x3 convolution at one size.
+#define CHECKED_CALLS 10
 #ifndef LOAD
 #define LOAD(x) (x)
 #endif
@@ -78,8 +80,13 @@ fn record(name: &str, definition: &str, entry: &str, source: &str, spec: Value) 
     record
 }
 
-/// Evaluates `text`, saved as `file`, with `--json`.
+/// As [`evaluate_with_sweep`], at the listed sizes only, which is quicker.
 fn evaluate(file: &str, text: &str, arguments: &[&str]) -> Outcome {
+    evaluate_with_sweep(file, text, &[arguments, &["--listed-only"]].concat())
+}
+
+/// Evaluates `text`, saved as `file`, with `--json`.
+fn evaluate_with_sweep(file: &str, text: &str, arguments: &[&str]) -> Outcome {
     let folder = Folder::new();
     folder.write(file, text);
     folder.run(&[&["eval", file, "--json"], arguments].concat())

@@ -30,7 +30,7 @@ fn assert_starters_pass<'a>(definitions: impl IntoIterator<Item = &'a str>, limi
 
 #[test]
 fn starting_points_pass_in_both_languages() {
-    assert_starters_pass(["edge_conv2d_oblong", "loop_121"], &["--max-flops", "1e5"]);
+    assert_starters_pass(["edge_conv2d_oblong", "loop_121"], &["--max-flops", "1e5", "--listed-only"]);
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn every_operator_has_a_starting_point_that_passes() {
     let rows = Folder::new().run(&["list", filter, limit, "--json"]).expect(0, &[]).rows();
     assert_starters_pass(
         BTreeSet::from_iter(rows.iter().map(|row| row["definition"].as_str().unwrap())),
-        &["--filter", filter, limit, "--solution=reference-scalar"],
+        &["--filter", filter, limit, "--solution=reference-scalar", "--listed-only"],
     );
 }
 
@@ -53,7 +53,8 @@ fn the_baseline_is_the_library_wherever_there_is_one() {
     {
         let file = format!("{definition}.cpp");
         folder.run(&["new", "--candidate", &file, definition]).expect(0, &[]);
-        let rows = assert_passes(folder.run(&["eval", &file, "--max-flops", "1e5", "--json"]));
+        let rows =
+            assert_passes(folder.run(&["eval", &file, "--max-flops", "1e5", "--listed-only", "--json"]));
         assert_eq!(rows[0]["baseline"]["solution"], baseline);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const FEW: &[&str] = &["--filter", "cached", "--listed-only"];
+const FEW: &[&str] = &["--filter", "cached"];
 
 fn evaluate_record(definition: &str, entry: &str, source: &str, flags: &[&str]) -> Outcome {
     let record = record("theirs", definition, entry, source, json!({"compile_flags": flags}));

@@ -36,7 +36,7 @@ impl Once {
             else {
                 continue;
             };
-            let inputs = lanebench_run::supplied::real_inputs(&problem, configuration.execution.seed, 0)
+            let inputs = lanebench_run::supplied::inputs(&problem, configuration.execution.seed)
                 .map_err(Error::msg)?;
             for (solution, protocol) in solutions
                 .iter()

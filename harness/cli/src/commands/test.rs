@@ -8,14 +8,14 @@ use std::sync::{Mutex, mpsc};
 
 use anyhow::Error;
 use lanebench_ops::{Case, Problem, Protocol, Solution, Unsupported};
-use lanebench_run::{Status, Turn, Verdict, check_solutions};
+use lanebench_run::{Status, Sweep, Turn, Verdict, check_solutions};
 use lanebench_session::schema::Configuration;
 
 use crate::context::{self, Context};
 use crate::output::{self, Row};
 use crate::snippets::Snippets;
 
-/// Check every solution against the reference: exact pass, real pass and guards
+/// Check every solution against the reference, on exact, realistic and extreme values
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanebench test\n  lanebench test edge_ --solution rust-neon --seed 7")]
 pub struct Test {
@@ -28,6 +28,9 @@ pub struct Test {
     /// [interpreter: LANEBENCH_PYTHON, or else python3]
     #[arg(long)]
     snippets: bool,
+    /// Also check at hundreds of other sizes that each definition allows, as `eval` does
+    #[arg(long)]
+    sweep: bool,
 }
 
 type Workload = (Case, Result<Problem, Unsupported>);
@@ -47,6 +50,8 @@ impl Test {
         let mut workloads = selection.workloads;
         snippets.refuse(context, &mut workloads);
 
+        let sweep = self.sweep.then(Sweep::default);
+        let sweep = sweep.as_ref();
         let (queue, turn) = (Mutex::new(workloads.iter()), tempfile::tempdir()?);
         let next = || queue.lock().ok()?.next();
         let (bar, mut tally) = (output::progress(workloads.len()), Tally::default());
@@ -59,7 +64,9 @@ impl Test {
                         let _turn = workload.1.as_ref().map(|problem| {
                             Turn::take(turn.path(), problem).expect("the folder is this command's own")
                         });
-                        sender.send((workload, check(context, configuration, solutions, workload))).ok()
+                        sender
+                            .send((workload, check(context, configuration, solutions, sweep, workload)))
+                            .ok()
                     })
                 });
             }
@@ -91,14 +98,16 @@ fn check(
     context: &Context,
     configuration: &Configuration,
     solutions: &[&dyn Solution],
+    sweep: Option<&Sweep>,
     workload: &Workload,
 ) -> Verdicts {
     let protocols = context::protocols(configuration);
     let mut verdicts = Vec::new();
     match &workload.1 {
         Ok(problem) => {
-            let (checker, launcher) =
-                (context.checker(configuration, problem), context::launcher(configuration));
+            let mut checker = context.checker(configuration, problem);
+            checker.sweep = sweep;
+            let launcher = context::launcher(configuration);
             let report = |name: &str, protocol, verdict| verdicts.push((name.into(), protocol, verdict));
             let solutions = context.registry.select_for(problem, &configuration.backend.solutions);
             let solutions = solutions.expect("the names were found before the first workload");
@@ -141,6 +150,9 @@ fn print((case, problem): &Workload, verdicts: &Verdicts) -> io::Result<()> {
         case.id(),
         solutions.as_deref().unwrap_or("no solution supports it here")
     ))?;
+    if let Some(coverage) = verdicts.iter().find_map(|(.., verdict)| verdict.sweep.as_ref()) {
+        output::line(format_args!("  {coverage}"))?;
+    }
     let failed =
         verdicts.iter().map(|(.., verdict)| verdict).filter(|verdict| verdict.status != Status::Unsupported);
     failed.filter_map(|verdict| verdict.error.as_ref()).try_for_each(|error| output::line(&error.message))

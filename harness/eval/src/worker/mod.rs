@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use self::call::Call;
 use crate::convention::{Convention, Entry};
+use crate::judge::Declared;
 
 /// Holds a [`Loadable`], as JSON, in a candidate's worker.
 pub(crate) const CANDIDATE_VARIABLE: &str = "LANEBENCH_CANDIDATE";
@@ -37,7 +38,7 @@ pub(crate) struct Loadable {
     pub library: PathBuf,
     pub entry: Entry,
     pub isa_features: Vec<String>,
-    pub allow_inexact: bool,
+    pub declared: Declared,
     pub memory_bytes: u64,
 }
 
@@ -93,10 +94,7 @@ impl Solution for Loadable {
         {
             return Err(Unsupported(NO_PREPARE.into()));
         }
-        let bound = self.allow_inexact.then(|| Bound {
-            reason: "allowed to miss the exact pass".into(),
-            tolerance: problem.contract().tolerance(problem.case.outputs[0].dtype),
-        });
+        let bound = self.declared.bound();
         let (slack, convention) = (problem.case.definition.loop_meta.array_pad, self.entry.convention);
         let starts_from_zeros = self.entry.starts_from_zeros;
         Ok(Box::new(Loaded { call, functions, convention, starts_from_zeros, bound, slack }))

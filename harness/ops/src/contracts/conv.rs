@@ -5,7 +5,7 @@ use lanebench_catalog::Dtype::F32;
 use super::activation::Activation;
 use super::conv_layout::Layout;
 use super::window::Window;
-use crate::contract::{Contract, Pass};
+use crate::contract::{Contract, Pass, RECIPROCAL};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -42,6 +42,11 @@ impl ConvShape {
     /// Whether each image is one pixel and each filter one tap, which makes this a matrix product.
     pub fn is_gemm(&self) -> bool {
         self.groups == 1 && [self.rows, self.cols].iter().all(|window| window.input == 1 && window.is_whole())
+    }
+
+    /// Whether each filter has one tap, which leaves nothing for Winograd's algorithm.
+    pub fn is_pointwise(&self) -> bool {
+        self.rows.kernel * self.cols.kernel == 1
     }
 
     /// Elements in the output.
@@ -82,15 +87,47 @@ impl Conv {
         }
     }
 
-    /// The error of a handful of signed sums says more about cancellation than about the kernel.
-    fn real_value(&self) -> fn(&mut Draw) -> f32 {
-        if self.has_few_outputs() { Draw::positive } else { Draw::real }
+    /// The factors on the exact activations and on the exact weights.
+    fn exact_scales(&self, pass: Pass) -> [f32; 2] {
+        let step = self.activation.exact_step();
+        match (pass, self.activation) {
+            // Whole multiples of the step, where a curved activation is exact.
+            (Pass::Wide, _) if step > 1.0 => [step * (2 << WIDE_BITS) as f32, 1.0],
+            (Pass::Small, Activation::None | Activation::Relu | Activation::Leaky { .. }) => {
+                [pass.scale(ACTIVATION_EXPONENT), pass.scale(WEIGHT_EXPONENT)]
+            }
+            // These are flat or round near zero, so large weights undo the small activations.
+            (Pass::Small, _) => [pass.scale(ACTIVATION_EXPONENT), step / pass.scale(ACTIVATION_EXPONENT)],
+            (Pass::Large, _) => [pass.scale(ACTIVATION_EXPONENT), pass.scale(WEIGHT_EXPONENT)],
+            _ => [step, 1.0],
+        }
     }
 
-    fn has_few_outputs(&self) -> bool {
-        self.shape.outputs() < 64
+    /// Where the only non-zero weight of `filter` is. The first two filters take the ends of the sum.
+    pub(super) fn lone_term(&self, filter: usize, draw: &mut Draw) -> usize {
+        let ConvShape { rows, cols, .. } = self.shape;
+        let taps = rows.kernel * cols.kernel;
+        let channels = self.shape.terms() / taps;
+        let channel = [channels - 1, 0].get(filter).copied().unwrap_or_else(|| draw.below(channels));
+        // The middle tap is the one least often in the padding.
+        channel * taps + rows.kernel / 2 * cols.kernel + cols.kernel / 2
+    }
+
+    /// The activations that lie together: a plane or, where that is one pixel, an image.
+    pub(super) fn row_length(&self) -> usize {
+        match self.shape.rows.input * self.shape.cols.input {
+            1 => self.shape.in_channels,
+            plane => plane,
+        }
     }
 }
+
+/// Very large and very small activations and weights are exact ones times 2 to the power of plus or minus these.
+/// That leaves 27 bits of an f32's range to the sum and to any transform.
+pub(super) const ACTIVATION_EXPONENT: i32 = 64;
+pub(super) const WEIGHT_EXPONENT: i32 = 36;
+/// Two bf16 terms hold 17 bits. The other six of an f32 are room for two levels of Strassen's algorithm.
+pub(super) const WIDE_BITS: u32 = 18;
 
 impl Contract for Conv {
     fn flops(&self) -> u64 {
@@ -101,37 +138,74 @@ impl Contract for Conv {
         [self.weight].into_iter().chain(self.bias).collect()
     }
 
+    fn edge_passes(&self) -> Vec<Pass> {
+        use Pass::*;
+        // Winograd's transforms leave no room for a mantissa wider than the exact pass's.
+        let wide = self.shape.is_pointwise().then_some(Wide);
+        [Rectified, Outliers, Zeros, Blank].into_iter().chain(wide).chain([Sparse, Large, Small]).collect()
+    }
+
     fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
-        let (terms, magnitude, real) = (self.shape.terms(), self.magnitude(), self.real_value());
+        let terms = self.shape.terms();
+        let magnitude = self.magnitude();
+        let [activation_scale, scale] = self.exact_scales(pass);
         let weights = inputs.get_mut(self.weight);
         match pass {
-            Pass::Exact => weights.fill_with(|| draw.integer(magnitude)),
             Pass::Real => {
-                let spacing = terms.div_ceil(Pass::REAL_PRODUCTS);
                 // Sums of a few units reach every bend of the activations. A power of two keeps the mantissas.
-                let growth =
-                    if self.has_few_outputs() { terms / spacing } else { (terms / spacing).isqrt() / 2 };
-                let scale = 4.0 / growth.next_power_of_two() as f32;
-                for run in weights.chunks_mut(terms).flat_map(|filter| filter.chunks_mut(spacing)) {
-                    let chosen = if spacing == 1 { 0 } else { draw.below(run.len()) };
-                    run[chosen] = real(draw) * scale;
+                let scale = 4.0 / (terms.isqrt() / 2).next_power_of_two() as f32;
+                weights.fill_with(|| draw.real() * scale);
+            }
+            Pass::Wide | Pass::Sparse => {
+                for (filter, weights) in weights.chunks_mut(terms).enumerate() {
+                    let size = if pass == Pass::Wide { scale } else { 2.0 * draw.unroundable() };
+                    weights[self.lone_term(filter, draw)] = if filter % 4 == 3 { -size } else { size };
                 }
             }
+            _ => weights.fill_with(|| draw.integer(magnitude) * scale),
         }
-        if let Some(bias) = self.bias {
-            let step = self.activation.exact_step();
-            inputs
-                .get_mut(bias)
-                .fill_with(|| if pass == Pass::Exact { draw.integer(64) * step } else { real(draw) });
+        if pass == Pass::Zeros {
+            draw.plant_zeros_in_rows(weights, terms);
+        }
+
+        let Some(bias) = self.bias else { return };
+        let bias = inputs.get_mut(bias);
+        match pass {
+            Pass::Real => bias.fill_with(|| draw.real()),
+            Pass::Sparse => bias.fill_with(|| draw.unroundable() / 4.0),
+            Pass::Wide => bias.fill_with(|| draw.unroundable_in(WIDE_BITS) * activation_scale * scale / 2.0),
+            _ => bias.fill_with(|| draw.integer(64) * activation_scale * scale),
+        }
+        if pass == Pass::Zeros {
+            bias.iter_mut().skip(2).step_by(3).for_each(|bias| *bias = 0.0);
         }
     }
 
     fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
-        let (magnitude, step, real) = (self.magnitude(), self.activation.exact_step(), self.real_value());
+        let magnitude = self.magnitude();
+        let [scale, _] = self.exact_scales(pass);
         let input = inputs.get_mut(self.input);
         match pass {
-            Pass::Exact => input.fill_with(|| draw.integer(magnitude) * step),
-            Pass::Real => input.fill_with(|| real(draw)),
+            Pass::Real | Pass::Rectified | Pass::Outliers => draw.fill_dense(pass, 1.0, input),
+            Pass::Sparse => input.fill_with(|| draw.unroundable()),
+            Pass::Wide => input.fill_with(|| draw.unroundable_in(WIDE_BITS) * scale),
+            _ => input.fill_with(|| draw.integer(magnitude) * scale),
         }
+        if pass == Pass::Zeros {
+            draw.plant_zeros_in_rows(input, self.row_length());
+        }
+    }
+
+    fn why_inexact(&self) -> Option<&'static str> {
+        let divides = self.has_exponential() || matches!(self.activation, Activation::HardSwish { .. });
+        if self.shape.is_pointwise() {
+            divides.then_some(RECIPROCAL)
+        } else {
+            Some("it rounds where a direct sum would not, as Winograd's larger tiles do")
+        }
+    }
+
+    fn has_exponential(&self) -> bool {
+        matches!(self.activation, Activation::Sigmoid | Activation::Mish)
     }
 }

@@ -56,6 +56,18 @@ impl Contract for Deconv {
         self.0.weights()
     }
 
+    fn edge_passes(&self) -> Vec<Pass> {
+        self.0.edge_passes()
+    }
+
+    fn why_inexact(&self) -> Option<&'static str> {
+        self.0.why_inexact()
+    }
+
+    fn has_exponential(&self) -> bool {
+        self.0.has_exponential()
+    }
+
     fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
         self.0.fill_weights(pass, draw, inputs);
     }

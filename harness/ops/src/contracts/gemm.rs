@@ -71,6 +71,10 @@ impl Contract for Gemm {
         vec![self.b]
     }
 
+    fn edge_passes(&self) -> Vec<Pass> {
+        self.as_conv().edge_passes()
+    }
+
     fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
         self.as_conv().fill_weights(pass, draw, inputs);
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lanebench_catalog::Dtype::F32;
 
 use super::window::{COLS, ROWS, Window};
-use crate::contract::{Contract, Pass};
+use crate::contract::{Contract, Pass, RECIPROCAL};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -82,18 +82,6 @@ impl Pool {
         self.rows.kernel * self.cols.kernel
     }
 
-    /// Whether, on the exact inputs, multiplying a sum by the reciprocal of its count gives what dividing does.
-    pub fn is_exact_by_reciprocal(&self) -> bool {
-        let PoolKind::Average { count_padding } = self.kind else { return true };
-        if self.is_global() {
-            return self.global_means().iter().all(|&mean| survives_reciprocal(mean, self.area()));
-        }
-        let Some(step) = self.common_multiple(count_padding) else { return false };
-        let [rows, cols] = self.counts(count_padding);
-        let mut counts = rows.iter().flat_map(|rows| cols.iter().map(move |cols| rows * cols));
-        counts.all(|count| (1..=WINDOW_MAGNITUDE * step as u32).all(|mean| survives_reciprocal(mean, count)))
-    }
-
     fn outputs(&self) -> usize {
         self.batch * self.channels * self.rows.output * self.cols.output
     }
@@ -118,7 +106,7 @@ impl Pool {
 
     /// The magnitudes of a whole plane's exact mean: where there are any, those that a reciprocal also gives.
     fn global_means(&self) -> Vec<u32> {
-        let all = 1..=((1 << 21) / self.area()).clamp(1, 64) as u32;
+        let all = 1..=(EXACT_SUM / self.area()).clamp(1, 64) as u32;
         let friendly: Vec<u32> = all.clone().filter(|&mean| survives_reciprocal(mean, self.area())).collect();
         if friendly.is_empty() { all.collect() } else { friendly }
     }
@@ -126,19 +114,80 @@ impl Pool {
 
 /// The largest multiple of the common step in the exact inputs of a windowed average.
 const WINDOW_MAGNITUDE: u32 = 8;
+/// The largest sum of a whole plane of exact inputs. Partial sums need the rest of the mantissa.
+const EXACT_SUM: usize = 1 << 21;
 
 fn survives_reciprocal(mean: u32, count: usize) -> bool {
     mean as f32 * count as f32 * (count as f32).recip() == mean as f32
 }
 
-/// Small integers whose mean is one of `means`, with either sign.
+/// Small integers whose mean is one of `means`, with either sign. In a plane too large for that to be summed
+/// exactly, only the last element adds to the sum, and the division alone rounds.
 fn fill_with_mean(plane: &mut [f32], means: &[u32], draw: &mut Draw) {
-    plane.fill(means[draw.below(means.len())] as f32 * draw.integer(1));
+    let mean = means[draw.below(means.len())] as f32 * draw.integer(1);
+    let first = if plane.len() > EXACT_SUM { plane.len() - 1 } else { 0 };
+    plane[..first].fill(0.0);
+    plane[first..].fill(mean);
     // Neighbours trade, which keeps the sum.
     for index in 1..plane.len() {
         let traded = draw.integer(means[means.len() - 1]);
         plane[index] += traded;
         plane[index - 1] -= traded;
+    }
+}
+
+/// Plants zeros, and gives what they replace to the next element, which keeps the sum of a plane that is not all zero.
+fn plant_zeros_with_mean(index: usize, plane: &mut [f32], draw: &mut Draw) {
+    let before = plane.to_vec();
+    draw.plant_zeros(index, plane, [0.0, -0.0]);
+    if plane.iter().all(|&value| value == 0.0) {
+        return;
+    }
+    let mut carried = 0.0;
+    for (value, before) in plane.iter_mut().zip(before) {
+        match *value == before {
+            true => *value += std::mem::take(&mut carried),
+            false => carried += before,
+        }
+    }
+}
+
+impl Pool {
+    /// Values on which nothing rounds, but perhaps the division.
+    fn fill_exact(&self, pass: Pass, draw: &mut Draw, input: &mut [f32]) {
+        let planes = input.chunks_mut(self.rows.input * self.cols.input).enumerate();
+        match self.kind {
+            PoolKind::Max => {
+                // Every other plane is negative, so that padding with zeros shows.
+                let negative = usize::from(pass == Pass::Zeros) + draw.round() as usize;
+                for (index, plane) in planes {
+                    let offset = if (index + negative).is_multiple_of(2) { -2e6 } else { 0.0 };
+                    plane.fill_with(|| (draw.integer(1 << 20) + offset) * pass.scale(106));
+                    if pass == Pass::Zeros {
+                        draw.plant_zeros(index, plane, [0.0, -0.0]);
+                    }
+                }
+            }
+            PoolKind::Average { .. } if self.is_global() => {
+                let means = self.global_means();
+                for (index, plane) in planes {
+                    fill_with_mean(plane, &means, draw);
+                    plane.iter_mut().for_each(|value| *value *= pass.scale(96));
+                    if pass == Pass::Zeros {
+                        plant_zeros_with_mean(index, plane, draw);
+                    }
+                }
+            }
+            PoolKind::Average { count_padding } => {
+                let step = self.common_multiple(count_padding).unwrap_or(1) as f32 * pass.scale(100);
+                for (index, plane) in planes {
+                    plane.fill_with(|| draw.integer(WINDOW_MAGNITUDE) * step);
+                    if pass == Pass::Zeros {
+                        draw.plant_zeros(index, plane, [0.0, -0.0]);
+                    }
+                }
+            }
+        }
     }
 }
 
@@ -151,38 +200,32 @@ impl Contract for Pool {
         Vec::new()
     }
 
+    fn edge_passes(&self) -> Vec<Pass> {
+        use Pass::*;
+        let precision = if self.kind == PoolKind::Max { Wide } else { Sparse };
+        vec![Rectified, Outliers, Zeros, Blank, precision, Large, Small]
+    }
+
     fn fill_weights(&self, _: Pass, _: &mut Draw, _: &mut Tensors) {}
 
     fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
         let input = inputs.get_mut::<f32>(self.input);
-        let plane = self.rows.input * self.cols.input;
-        match (self.kind, pass) {
-            // Every other plane is negative, so that padding with zeros shows.
-            (PoolKind::Max, Pass::Exact) => {
-                for (index, plane) in input.chunks_mut(plane).enumerate() {
-                    let offset = if index % 2 == 0 { -2e6 } else { 0.0 };
-                    plane.fill_with(|| draw.integer(1 << 20) + offset);
-                }
+        match pass {
+            Pass::Real | Pass::Rectified | Pass::Outliers => draw.fill_dense(pass, 1.0, input),
+            // Neighbours that differ in their last bits only.
+            Pass::Wide => input.fill_with(|| f32::from_bits(1f32.to_bits() | draw.word() & 0xff | 1)),
+            Pass::Sparse => {
+                input.fill(0.0);
+                input
+                    .iter_mut()
+                    .step_by(self.area().div_ceil(16))
+                    .for_each(|value| *value = draw.unroundable());
             }
-            (PoolKind::Max, Pass::Real) => input.fill_with(|| draw.real()),
-            (PoolKind::Average { .. }, Pass::Exact) if self.is_global() => {
-                let means = self.global_means();
-                input.chunks_mut(plane).for_each(|plane| fill_with_mean(plane, &means, draw));
-            }
-            (PoolKind::Average { count_padding }, Pass::Exact) => {
-                let step = self.common_multiple(count_padding).unwrap_or(1) as f32;
-                input.fill_with(|| draw.integer(WINDOW_MAGNITUDE) * step);
-            }
-            (PoolKind::Average { .. }, Pass::Real) => {
-                // Positive values have two fixed bits, which would bias the rounding of an honest, longer sum.
-                let (value, terms): (fn(&mut Draw) -> f32, _) = if self.outputs() < 64 {
-                    (Draw::positive, 1024)
-                } else {
-                    (Draw::real, Pass::REAL_PRODUCTS)
-                };
-                let spacing = self.area().div_ceil(terms);
-                input.fill_with(|| if draw.below(spacing) == 0 { value(draw) } else { 0.0 });
-            }
+            _ => self.fill_exact(pass, draw, input),
         }
+    }
+
+    fn why_inexact(&self) -> Option<&'static str> {
+        (self.kind != PoolKind::Max).then_some(RECIPROCAL)
     }
 }

@@ -7,7 +7,7 @@ use super::conv::Conv;
 use super::conv_layout::Layout;
 use super::gemm::Gemm;
 use super::window::Window;
-use crate::contract::{Contract, Pass, Tolerance};
+use crate::contract::{Contract, Pass};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -113,23 +113,72 @@ impl QuantConv {
         }
     }
 
-    /// A handful of signed sums could cancel, so they get positive values.
-    fn is_signed(&self, pass: Pass) -> bool {
-        pass == Pass::Exact || self.conv.shape.outputs() >= 64
+    /// Codes for `pass`, in rows of `row_length`.
+    fn fill_codes(&self, pass: Pass, draw: &mut Draw, codes: &mut [i8], row_length: usize) {
+        for (index, row) in codes.chunks_mut(row_length).enumerate() {
+            match pass {
+                // What a symmetric quantiser gives.
+                Pass::Real => row.fill_with(|| draw.integer(127) as i8),
+                Pass::Rectified => row.fill_with(|| draw.integer(127).max(0.0) as i8),
+                Pass::Ties => row.fill_with(|| if index == 0 { 1 } else { draw.integer(1) as i8 }),
+                // Nearly all negative and extreme, for the largest sums that there can be.
+                Pass::Large => row.fill_with(|| i8::MIN + (draw.below(4) / 3) as i8),
+                // Half are extreme, so that neighbouring products overflow a 16-bit sum even in a small workload.
+                _ => row.fill_with(|| match draw.word().to_le_bytes() {
+                    [0..64, ..] => i8::MIN,
+                    [64..128, ..] => i8::MAX,
+                    [_, byte, ..] => byte as i8,
+                }),
+            }
+            if pass == Pass::Zeros {
+                draw.plant_zeros(index, row, [0; 2]);
+            }
+        }
     }
 
-    fn fill_bytes(&self, pass: Pass, draw: &mut Draw, values: &mut [i8]) {
-        match pass {
-            // Half are extreme, so that neighbouring products overflow a 16-bit sum even in a small workload.
-            Pass::Exact => values.fill_with(|| match draw.word().to_le_bytes() {
-                [0..64, ..] => i8::MIN,
-                [64..128, ..] => i8::MAX,
-                [_, byte, ..] => byte as i8,
-            }),
-            // What a symmetric quantiser gives.
-            Pass::Real if self.is_signed(pass) => values.fill_with(|| draw.integer(127) as i8),
-            Pass::Real => values.fill_with(|| draw.integer(127).abs() as i8),
+    /// The scale of the input of `filter`, which is drawn here if each channel has its own.
+    fn fill_input_scale(&self, pass: Pass, filter: usize, draw: &mut Draw, inputs: &mut Tensors) -> f32 {
+        match self.input_scale {
+            InputScale::Uniform(scale) => scale,
+            InputScale::PerChannel(slot) => {
+                let scale = near(1.0 / 32.0, pass, draw);
+                inputs.get_mut(slot)[filter] = scale;
+                scale
+            }
         }
+    }
+
+    /// Each sum is one product of ±1, and each scale takes that to halfway between two integers.
+    fn fill_ties(&self, draw: &mut Draw, inputs: &mut Tensors) {
+        let filters = self.conv.shape.out_channels;
+        for filter in 0..filters {
+            let term = filter * self.conv.shape.terms() + self.conv.lone_term(filter, draw);
+            inputs.get_mut::<i8>(self.conv.weight)[term] = 1;
+            let input_scale = self.fill_input_scale(Pass::Ties, filter, draw, inputs);
+            // The usual mistake is to round away from zero, which only ties above an even number show.
+            let rounds_up = filter % 4 == 1 && filter + 1 < filters;
+            let first = draw.below(63);
+            let ties = (0..63).map(|step| (2 * ((first + step) % 63) + usize::from(rounds_up)) as f32 + 0.5);
+            let mut scales = ties.flat_map(|tie| scale_for_tie(input_scale, tie, rounds_up));
+            inputs.get_mut(self.weight_scales)[filter] = scales.next().unwrap_or(input_scale.recip());
+        }
+    }
+}
+
+/// A weight scale whose product with `input_scale` is `tie` in f32, and in `f64` is on the side that it rounds to.
+fn scale_for_tie(input_scale: f32, tie: f32, rounds_up: bool) -> Option<f32> {
+    let scale = tie / input_scale;
+    [scale, scale.next_down(), scale.next_up()].into_iter().find(|&scale| {
+        let excess = f64::from(scale) * f64::from(input_scale) - f64::from(tie);
+        scale * input_scale == tie && (excess == 0.0 || (excess > 0.0) == rounds_up)
+    })
+}
+
+/// A scale of about `value`: a power of two if `pass` is exact.
+fn near(value: f32, pass: Pass, draw: &mut Draw) -> f32 {
+    match pass.is_exact() {
+        true => power_of_two_below(value) * [0.5, 1.0, 2.0][draw.below(3)],
+        false => value * draw.positive(),
     }
 }
 
@@ -155,50 +204,62 @@ impl Contract for QuantConv {
         slots
     }
 
+    fn edge_passes(&self) -> Vec<Pass> {
+        use Pass::*;
+        let by_output = if self.output == QuantOutput::F32 { Small } else { Ties };
+        vec![Rectified, Zeros, Blank, Large, by_output]
+    }
+
     fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
-        let (conv, terms, typical) = (&self.conv, self.conv.shape.terms(), self.typical_output());
-        self.fill_bytes(pass, draw, inputs.get_mut(conv.weight));
-        let growth = if self.is_signed(pass) { (terms as f32).sqrt() } else { terms as f32 };
-        let typical_sum = growth * if pass == Pass::Exact { 8192.0 } else { 4096.0 };
-        let near = |value: f32, draw: &mut Draw| match pass {
-            Pass::Exact => power_of_two_below(value) * [0.5, 1.0, 2.0][draw.below(3)],
-            Pass::Real => value * draw.positive(),
+        if pass == Pass::Ties {
+            return self.fill_ties(draw, inputs);
+        }
+        let conv = &self.conv;
+        let terms = conv.shape.terms();
+        // An int8 output goes far past 16 bits, but stays within the 32 that conversions go through.
+        let typical =
+            self.typical_output() * pass.scale(if self.output == QuantOutput::F32 { 60 } else { 12 });
+        let typical_sum = match pass {
+            Pass::Large => terms as f32 * 16384.0,
+            Pass::Real => (terms as f32).sqrt() * 4096.0,
+            _ => (terms as f32).sqrt() * 8192.0,
         };
+        self.fill_codes(pass, draw, inputs.get_mut(conv.weight), terms);
         let bias_only = 1 + draw.below(conv.shape.out_channels.clamp(2, 8) - 1);
 
         for filter in 0..conv.shape.out_channels {
-            let input_scale = match self.input_scale {
-                InputScale::Uniform(scale) => scale,
-                InputScale::PerChannel(slot) => {
-                    let scale = near(1.0 / 32.0, draw);
-                    inputs.get_mut(slot)[filter] = scale;
-                    scale
-                }
-            };
-            inputs.get_mut(self.weight_scales)[filter] = near(typical / typical_sum / input_scale, draw);
+            let codes = filter * terms..(filter + 1) * terms;
+            let mut typical = typical;
+            if pass == Pass::Large && filter % 2 == 1 {
+                inputs.get_mut::<i8>(conv.weight)[codes.clone()].iter_mut().for_each(|code| *code = !*code);
+            }
+            // A saturated output would hide the largest sums.
+            if pass == Pass::Large && filter % 4 >= 2 {
+                typical = self.typical_output() / 2.0;
+            }
+            let input_scale = self.fill_input_scale(pass, filter, draw, inputs);
+            inputs.get_mut(self.weight_scales)[filter] =
+                near(typical / typical_sum / input_scale, pass, draw);
             let Some(bias) = conv.bias else { continue };
             // An odd multiple of 1/2, for a typical output of 64: a tie, where the output is rounded.
             let tie = (draw.integer(32) + 0.5) * power_of_two_below(typical) / 64.0;
             inputs.get_mut(bias)[filter] = match pass {
-                Pass::Real => draw.positive() * if self.is_signed(pass) { tie } else { tie.abs() },
-                Pass::Exact if input_scale == power_of_two_below(input_scale) => tie,
+                Pass::Real => draw.positive() * tie,
+                // The sum itself rounds, and a bias would round it again.
+                Pass::Large => 0.0,
+                _ if input_scale == power_of_two_below(input_scale) => tie,
                 // Here the scale rounds, and a fused and a separate addition of the bias would differ.
                 // So one channel in nine has a bias and no products, and the others have no bias.
-                Pass::Exact if filter % 9 == bias_only => {
-                    inputs.get_mut::<i8>(conv.weight)[filter * terms..][..terms].fill(0);
+                _ if filter % 9 == bias_only => {
+                    inputs.get_mut::<i8>(conv.weight)[codes].fill(0);
                     tie
                 }
-                Pass::Exact => 0.0,
+                _ => 0.0,
             };
         }
     }
 
     fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
-        self.fill_bytes(pass, draw, inputs.get_mut(self.conv.input));
-    }
-
-    fn tolerance(&self, dtype: Dtype) -> Tolerance {
-        // An honest f32 result can fall on the other side of a tie: rarely, and by one step of about 40.
-        if dtype == I8 { Tolerance { rms: 5e-3, max: 0.1 } } else { Tolerance::of(dtype) }
+        self.fill_codes(pass, draw, inputs.get_mut(self.conv.input), self.conv.row_length());
     }
 }

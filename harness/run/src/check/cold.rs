@@ -1,10 +1,8 @@
 //! Timing with a cold cache: calls take turns among copies of the prepared solution and of its tensors, so
 //! that by the time one is used again it has left every cache.
 
-use lanebench_ops::Pass;
-
-use super::Trial;
-use super::oracle::Run;
+use super::judge::poison;
+use super::trial::Trial;
 use crate::worker::Placement;
 use crate::{ErrorClass, Failure, memory, probe};
 
@@ -37,18 +35,20 @@ impl Trial<'_> {
         let copy = 2 * weight_bytes + sets * (case.bytes() - weight_bytes) + scratch;
         memory::require_of_limit(copies * copy + case.bytes()).map_err(refuse)?;
 
-        self.run = Run::Real;
+        let oracle = self.checker.oracle();
+        let run = oracle.timed_run();
+        self.run = run;
         self.worker.place(Placement::Start, sets as usize)?;
-        let mut inputs = self.checker.data(Run::Real)?.0.into_owned();
+        let mut inputs = oracle.inputs(run).into_owned();
         for set in 0..sets as usize {
             if set > 0 {
-                problem.refill(Pass::Real, seed, set as u32, &mut inputs);
+                oracle.refresh_activations(seed, set as u32, &mut inputs);
             }
             self.worker.write(set, &inputs, if set == 0 { &[] } else { &weights })?;
         }
         drop(inputs);
         self.prepared = Some(self.worker.load(true)?);
         self.worker.copy(copies as usize)?;
-        self.worker.poison(self.checker.poison(Run::Real))
+        self.worker.poison(poison(problem, run))
     }
 }

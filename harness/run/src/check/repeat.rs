@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use lanebench_ops::Protocol;
 
+use super::Checker;
+
 /// How a failure is repeated.
 #[derive(Clone, Debug)]
 pub enum Repeat {
@@ -20,7 +22,8 @@ impl Default for Repeat {
 }
 
 impl Repeat {
-    pub(super) fn command(&self, id: &str, solution: &str, protocol: Protocol, seed: u64) -> String {
+    pub(super) fn command(&self, checker: &Checker, solution: &str, protocol: Protocol) -> String {
+        let id = &checker.problem.case.id();
         let is_set = |name| std::env::var_os(name).is_some();
         let mut words: Vec<String> = match self {
             Self::Command(words) => words.clone(),
@@ -35,6 +38,8 @@ impl Repeat {
                     .chain(&["test", "--solution"])
                     .copied()
                     .chain([solution])
+                    .chain(checker.sweep.map(|_| "--sweep"))
+                    .chain(checker.problem.is_large().then_some("--large"))
                     .map(String::from);
                 words
                     .chain(suite.iter().flat_map(|suite| ["--suite".into(), suite.display().to_string()]))
@@ -43,7 +48,13 @@ impl Repeat {
         };
         // A hyphen needs no escape here, and reads better without.
         let filter = format!("^{}$", regex::escape(id).replace(r"\-", "-"));
-        words.extend([filter, "--protocol".into(), protocol.to_string(), "--seed".into(), seed.to_string()]);
+        words.extend([
+            filter,
+            "--protocol".into(),
+            protocol.to_string(),
+            "--seed".into(),
+            checker.seed.to_string(),
+        ]);
 
         // Ids and paths have no NUL, which is all that cannot be quoted.
         let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();

@@ -3,10 +3,11 @@
 
 use std::time::{Duration, Instant};
 
-use lanebench_ops::{Pass, Problem, Protocol, Slot, Tensors};
+use lanebench_ops::{Problem, Protocol, Tensors};
 use lanebench_session::statistics::median;
 
-use super::oracle::{Expected, Run};
+use super::judge::{Judge, poison};
+use super::oracle::Precise;
 use super::{Checker, Status, Verdict, wrong};
 use crate::worker::Placement;
 use crate::{Failure, Worker};
@@ -49,15 +50,25 @@ impl Rounds {
 }
 
 impl Checker<'_> {
-    /// Runs all three passes, and keeps the worker for [`Checker::rotate`].
-    pub fn admit(&self, mut worker: Worker, solution: &str, protocol: Protocol) -> Contestant {
-        let verdict = self.verify(&mut worker, solution, protocol);
+    /// Runs every pass, and keeps the worker for [`Checker::rotate`].
+    pub fn admit(&self, worker: Worker, solution: &str, protocol: Protocol) -> Contestant {
+        self.enter(worker, solution, protocol, false)
+    }
+
+    /// As [`Checker::admit`], for a built-in rival. It has its sweep from `lanebench test`, and none here.
+    pub fn admit_trusted(&self, worker: Worker, solution: &str, protocol: Protocol) -> Contestant {
+        self.enter(worker, solution, protocol, true)
+    }
+
+    fn enter(&self, mut worker: Worker, solution: &str, protocol: Protocol, is_trusted: bool) -> Contestant {
+        let sweep = self.sweep.filter(|_| !is_trusted);
+        let verdict = self.conclude(&mut worker, solution, protocol, |trial| trial.all_runs(sweep));
         Contestant {
             solution: solution.into(),
             verdict,
             seconds: Vec::new(),
             warm_up_seconds: None,
-            is_trusted: false,
+            is_trusted,
             worker,
             disputed_rounds: 0,
         }
@@ -67,7 +78,10 @@ impl Checker<'_> {
     pub fn rotate(&self, contestants: &mut [Contestant], protocol: Protocol, rounds: Rounds) {
         let (calls, start) = (Rounds::calls(self.problem), Instant::now());
         for contestant in contestants.iter_mut() {
-            self.attempt(contestant, protocol, |contestant| contestant.worker.place(Placement::Start, calls));
+            self.attempt(contestant, protocol, |contestant| match protocol {
+                Protocol::Oneshot => contestant.worker.place_each(calls),
+                Protocol::Steady => contestant.worker.place(Placement::Start, calls),
+            });
         }
         // Round 0 takes the page faults of the new buffers, and is checked but not counted.
         for round in 0..=rounds.most {
@@ -87,14 +101,12 @@ impl Checker<'_> {
     }
 
     fn play(&self, contestants: &mut [Contestant], protocol: Protocol, round: u32, calls: usize) {
-        // The high half of a seed is the oracle's, for the draws that it repeats.
-        let seed = self.seed.wrapping_add(u64::from(round + 1) << 48);
-        let mut data = RoundData { problem: self.problem, seed, inputs: self.problem.fill(Pass::Real, seed) };
+        let sets = self.draw_round(protocol, round, calls);
         let mut outputs = vec![None; contestants.len()];
         for turn in 0..contestants.len() {
             let index = (turn + round as usize) % contestants.len();
             outputs[index] = self.attempt(&mut contestants[index], protocol, |contestant| {
-                self.time(contestant, protocol, &mut data, calls)
+                self.time(contestant, protocol, &sets)
             });
         }
 
@@ -102,28 +114,47 @@ impl Checker<'_> {
             .iter()
             .position(|contestant| contestant.is_trusted && contestant.verdict.status == Status::Exact);
         let witnessed = witness.and_then(|witness| outputs[witness].take());
-        let poison = self.poison(Run::Real);
-        for set in 0..calls {
-            let quick = witnessed
-                .as_ref()
-                .map(|sets| Expected::Values(sets[set].0.iter().map(|output| output.to_f64()).collect()));
+        let run = self.oracle().timed_run();
+        for (set, inputs) in sets.iter().enumerate() {
+            let quick = witnessed.as_ref().map(|sets| Precise {
+                values: sets[set].0.iter().map(|output| output.to_f64()).collect(),
+                model: self.oracle().precise(run).model,
+            });
             let mut precise = None;
             for (contestant, sets) in contestants.iter_mut().zip(&outputs) {
                 let Some(sets) = sets else { continue };
                 self.attempt(contestant, protocol, |contestant| {
-                    let judge = |expected: &Expected| {
-                        self.judge_against(expected, &sets[set], poison, contestant.verdict.bound.as_ref())
-                    };
+                    let judge =
+                        Judge { oracle: self.oracle(), run, declared: contestant.verdict.bound.as_ref() };
+                    let fault = |precise: &Precise| judge.against(precise, &sets[set]).fault;
                     // Only the reference can convict.
-                    if quick.as_ref().is_some_and(|quick| judge(quick).is_ok()) {
+                    if quick.as_ref().is_some_and(|quick| fault(quick).is_none()) {
                         return Ok(());
                     }
-                    judge(precise.get_or_insert_with(|| self.oracle.solve(Pass::Real, data.of_set(set))))
-                        .map(drop)
-                        .map_err(wrong)
+                    fault(precise.get_or_insert_with(|| self.oracle().solve(inputs)))
+                        .map_or(Ok(()), |fault| Err(wrong(fault)))
                 });
             }
         }
+    }
+
+    /// The inputs of each call of a round. Under `oneshot` each has its own weights, so that keeping packed
+    /// ones between calls gains nothing.
+    fn draw_round(&self, protocol: Protocol, round: u32, calls: usize) -> Vec<Tensors> {
+        // The high half of a seed is the oracle's, for the draws that it repeats.
+        let seed = |set: usize| self.seed.wrapping_add(u64::from(round + 1) << 48 | (set as u64) << 40);
+        let mut sets = vec![self.oracle().fresh_inputs(seed(0))];
+        for set in 1..calls {
+            sets.push(match protocol {
+                Protocol::Oneshot => self.oracle().fresh_inputs(seed(set)),
+                Protocol::Steady => {
+                    let mut inputs = sets[0].clone();
+                    self.oracle().refresh_activations(seed(set), 0, &mut inputs);
+                    inputs
+                }
+            });
+        }
+        sets
     }
 
     /// Weights are prepared before the activations arrive, so that no work on those can leave the timed calls.
@@ -131,16 +162,18 @@ impl Checker<'_> {
         &self,
         contestant: &mut Contestant,
         protocol: Protocol,
-        data: &mut RoundData,
-        calls: usize,
+        sets: &[Tensors],
     ) -> Result<Vec<Tensors>, Failure> {
-        let (worker, weights) = (&mut contestant.worker, self.problem.contract().weights());
-        let activations =
-            Vec::from_iter((0..data.inputs.0.len()).map(Slot).filter(|slot| !weights.contains(slot)));
-        worker.write(0, &data.inputs, &activations)?;
-        worker.load(protocol == Protocol::Steady)?;
-        (0..calls).try_for_each(|set| worker.write(set, data.of_set(set), &weights))?;
-        worker.poison(self.poison(Run::Real))?;
+        let worker = &mut contestant.worker;
+        let calls = sets.len();
+        let mut prepared = Vec::new();
+        if protocol == Protocol::Steady {
+            worker.write(0, &sets[0], &self.problem.activations())?;
+            worker.load(true)?;
+            prepared = self.problem.contract().weights();
+        }
+        sets.iter().enumerate().try_for_each(|(set, inputs)| worker.write(set, inputs, &prepared))?;
+        worker.poison(poison(self.problem, self.oracle().timed_run()))?;
 
         const EXCHANGE: Duration = Duration::from_micros(500);
         let (reported, seen) = worker.time_watched(calls as u64)?;
@@ -184,23 +217,15 @@ impl Checker<'_> {
         }
         let overturn = |failure, contestant: &mut Contestant| {
             (contestant.verdict.status, contestant.verdict.error) = (Status::of(&failure), Some(failure));
-            self.add_context(&mut contestant.verdict, &contestant.solution, protocol, "the timed calls");
+            self.add_context(
+                &mut contestant.verdict,
+                &contestant.solution,
+                protocol,
+                "the timed calls",
+                None,
+            );
             contestant.seconds.clear();
         };
         step(contestant).map_err(|failure| overturn(failure, contestant)).ok()
-    }
-}
-
-/// One round's weights, with the activations of whichever set was last asked for.
-struct RoundData<'a> {
-    problem: &'a Problem,
-    seed: u64,
-    inputs: Tensors,
-}
-
-impl RoundData<'_> {
-    fn of_set(&mut self, set: usize) -> &Tensors {
-        self.problem.refill(Pass::Real, self.seed, set as u32, &mut self.inputs);
-        &self.inputs
     }
 }

@@ -5,11 +5,12 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
-use lanebench_ops::{Case, Dtype, Tensor, TensorSpec, Tensors, Tolerance};
+use lanebench_ops::{Case, Dtype, ErrorModel, Tensor, TensorSpec, Tensors};
 use serde_json::json;
 
 use super::compare::Output;
-use super::oracle::{Expected, Run};
+use super::limit::Limit;
+use super::oracle::Run;
 use super::{Checker, wrong};
 use crate::{ErrorClass, Failure};
 
@@ -120,34 +121,32 @@ impl Drop for Process {
 
 impl Checker<'_> {
     /// Runs the definition's snippet on the inputs of the exact and the real pass. Both are judged
-    /// by the real pass's limits, since PyTorch may round where the reference does not.
+    /// by limits and not by bits, since PyTorch may round where the reference does not.
     pub fn check_snippet(&self, python: &mut Python) -> Result<(), Failure> {
         let case = &self.problem.case;
         let subject = format!("{}: the snippet in {}", case.id(), case.definition.path);
-        for run in [Run::Exact, Run::Real] {
-            let (inputs, expected) = self.data(run)?;
-            let outputs = python.run(case, &inputs);
+        self.require_telling_inputs()?;
+        for run in [Run::EXACT, Run::REAL] {
+            let outputs = python.run(case, &self.oracle().inputs(run));
             let outputs = outputs
                 .map_err(|cause| Failure::new(ErrorClass::Runtime, format!("{subject} failed: {cause}")))?;
+            let precise = self.oracle().precise(run);
+            // A snippet has no quantiser to excuse.
+            let model = ErrorModel { quantiser: None, ..precise.model };
             for (slot, (spec, actual)) in case.outputs.iter().zip(&outputs).enumerate() {
                 let axes = case.definition.outputs[slot].shape.as_deref().unwrap_or_default();
                 let output = Output { spec, axes, actual, poison: 0xa5 };
-                let tolerance = self.problem.contract().tolerance(spec.dtype);
-                let judged = match expected {
-                    Expected::Values(values) => output.is_close(&values[slot], tolerance),
-                    Expected::Bits(bits) => {
-                        let tolerance =
-                            if spec.dtype.is_float() { tolerance } else { Tolerance { rms: 0.0, max: 0.0 } };
-                        output.is_close(&bits.0[slot].to_f64(), tolerance)
-                    }
-                };
-                judged.map_err(|message| {
-                    wrong(format!(
-                        "{subject} disagrees with the reference. On {} with seed {}, it {message}",
+                let expected = &precise.values[slot];
+                let limit = Limit::new(&model, run, spec.dtype, expected);
+                let errors = output.errors(expected, limit.magnitude);
+                if !errors.are_within(limit.tolerance) {
+                    return Err(wrong(format!(
+                        "{subject} disagrees with the reference. On {} with seed {}, it {}",
                         run.name(),
-                        self.seed
-                    ))
-                })?;
+                        self.seed,
+                        output.describe_errors(expected, errors, &limit)
+                    )));
+                }
             }
         }
         Ok(())

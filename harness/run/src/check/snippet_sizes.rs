@@ -1,8 +1,7 @@
 //! Other sizes at which a snippet must agree too, since a listed size may hide a difference: with one query, a
 //! causal mask hides nothing.
 
-use lanebench_ops::{Case, CaseText, Problem};
-use serde_json::{Value, json};
+use lanebench_ops::Problem;
 
 /// Keeps Python's loops, and the reference, to a fraction of a second.
 const MOST_FLOPS: u64 = 20_000_000;
@@ -23,7 +22,7 @@ pub fn others(problem: &Problem) -> Vec<Problem> {
     let falling = unequal(problem, axes.iter().copied().rev());
     let long = axes
         .iter()
-        .filter_map(|axis| LONG.into_iter().filter_map(|size| resized(&rising, axis, size)).find(is_quick));
+        .filter_map(|axis| LONG.into_iter().filter_map(|size| rising.resized(axis, size)).find(is_quick));
     let mut others = Vec::from_iter(long);
     others.splice(0..0, [rising, falling]);
     others.retain(|other| other.case.axes != problem.case.axes);
@@ -35,7 +34,7 @@ pub fn others(problem: &Problem) -> Vec<Problem> {
 fn unequal<'a>(problem: &Problem, axes: impl Iterator<Item = &'a str>) -> Problem {
     let mut sizes = [&PRIMES[..], &BLOCKS].concat();
     axes.fold(problem.clone(), |problem, axis| {
-        let Some(changed) = sizes.iter().find_map(|&size| resized(&problem, axis, size)) else {
+        let Some(changed) = sizes.iter().find_map(|&size| problem.resized(axis, size)) else {
             return problem;
         };
         sizes.retain(|&size| size != changed.case.axes[axis]);
@@ -45,19 +44,4 @@ fn unequal<'a>(problem: &Problem, axes: impl Iterator<Item = &'a str>) -> Proble
 
 fn is_quick(problem: &Problem) -> bool {
     problem.flops() <= MOST_FLOPS && problem.case.bytes() <= MOST_BYTES
-}
-
-/// `None` if the definition or the contract does not allow the size.
-fn resized(problem: &Problem, axis: &str, size: usize) -> Option<Problem> {
-    let case = &problem.case;
-    let mut line: Value = serde_json::from_str(&case.workload_text).ok()?;
-    let mut workload = line.get_mut("workload").map(Value::take).unwrap_or(line);
-    workload["uuid"] = case.uuid.clone().into();
-    workload["axes"] = case.definition.open_axes().map(|axis| (axis, case.axes[axis])).collect();
-    workload["axes"][axis] = size.into();
-    // A file fits only the listed shape.
-    for input in case.sources.keys().filter(|input| case.file(input).is_some()) {
-        workload["inputs"][input] = json!({"type": "random"});
-    }
-    Problem::new(&Case::parse(&CaseText { workload: workload.to_string(), ..case.text() }).ok()?).ok()
 }

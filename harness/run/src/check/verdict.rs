@@ -5,15 +5,16 @@ use std::fmt;
 use lanebench_ops::{Bound, Unsupported};
 use serde::{Deserialize, Serialize};
 
+use super::sweep::Coverage;
 use crate::{ErrorClass, Failure};
 
 /// The outcome of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
-    /// Bit for bit on the exact pass, and within the limits of the real one.
+    /// Bit for bit on the exact passes, and within the limits of the dense ones.
     Exact,
-    /// A path that cannot be exact stayed within its own stated bound.
+    /// Right but for rounding, within a stated limit.
     Bounded,
     /// A wrong output, or an access that a guard caught.
     Wrong,
@@ -67,10 +68,26 @@ pub struct Verdict {
     pub algorithm: Option<String>,
     /// The bound that a `bounded` solution was held to.
     pub bound: Option<Bound>,
-    /// On the real pass, the largest error of an element, as a share of the output's RMS.
+    /// On the timed inputs, or on those that it failed, the largest error of an element, as a share of the
+    /// output's magnitude.
     pub largest_error: Option<f64>,
-    /// On the real pass, the RMS error, as a share of the output's RMS.
+    /// Likewise, the RMS error.
     pub rms_error: Option<f64>,
+    /// The RMS error as a number of right bits, at most those of the output's type.
+    #[serde(default)]
+    pub precision_bits: Option<f64>,
+    /// The tolerance that the user declared for it, whether or not it needed that.
+    #[serde(default)]
+    pub tolerance: Option<f64>,
+    /// The alignment in bytes that the user declared for it.
+    #[serde(default)]
+    pub align: Option<usize>,
+    /// What the sweep of sizes covered, if it passed one.
+    #[serde(default)]
+    pub sweep: Option<Coverage>,
+    /// Whether the workload's fixed files are among the timed inputs, which a kernel could remember the answer to.
+    #[serde(default)]
+    pub is_on_own_tensors: bool,
     /// The SVE vector length at which it ran. A verdict says nothing about other lengths.
     pub sve_bits: Option<usize>,
     /// Why it did not pass.
@@ -88,6 +105,11 @@ impl Verdict {
             bound: None,
             largest_error: None,
             rms_error: None,
+            precision_bits: None,
+            tolerance: None,
+            align: None,
+            sweep: None,
+            is_on_own_tensors: false,
             sve_bits: None,
             error,
         }

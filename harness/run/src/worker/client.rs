@@ -127,7 +127,6 @@ impl Worker {
     }
 
     /// Gives each set its own weights too. A timed call is then handed weights that the last call did not have.
-    #[allow(dead_code)]
     pub(crate) fn place_each(&mut self, sets: usize) -> Result<(), Failure> {
         self.map(Buffers::new(Placement::Start, sets, self.align).with_own_weights())
     }

@@ -246,6 +246,7 @@ impl Bench {
         Ok(Reply::Prepared(Prepared {
             algorithm: kernel.algorithm(),
             bound: kernel.bound(),
+            domain: kernel.domain(),
             scratch_bytes: kernel.scratch_bytes(),
         }))
     }

@@ -5,7 +5,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 
-use lanebench_ops::{Bound, CaseText, Protocol};
+use lanebench_ops::{Bound, CaseText, Domain, Protocol};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -116,6 +116,8 @@ pub enum Reply {
 pub struct Prepared {
     pub algorithm: String,
     pub bound: Option<Bound>,
+    #[serde(default)]
+    pub domain: Option<Domain>,
     #[serde(default)]
     pub scratch_bytes: Option<usize>,
 }

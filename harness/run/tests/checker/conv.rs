@@ -103,7 +103,7 @@ caught! {
         outputs.get(OUTPUT)[74] = f32::NAN;
     };
 
-    one_bit: conv(3, [3, 4], [8, 8], 0) => Wrong ["output[0, 3, 7, 7]", "1 of 256", "seed 7", "test --solution suspect", "--seed 7"],
+    one_bit: conv(1, [3, 4], [8, 8], 0) => Wrong ["output[0, 3, 7, 7]", "1 of 256", "seed 7", "test --solution suspect", "--seed 7"],
     |problem, inputs, outputs| {
         solve(problem, inputs, outputs);
         outputs.get::<u32>(OUTPUT)[255] ^= 1;

@@ -4,15 +4,11 @@ use half::{bf16, f16};
 use lanebench_ops::*;
 use serde_json::json;
 
-use crate::support::{caught, problem, solve};
+use crate::support::{caught, gemm, problem, solve, solve_changed};
 
 const OUTPUT: Slot = Slot(0);
 
-fn gemm(format: &str, [m, n, k]: [usize; 3]) -> Problem {
-    problem(&format!("general/any_gemm_{format}"), json!({"axes": {"M": m, "N": n, "K": k}}))
-}
-
-fn gqa(queries: usize, keys: usize, causal: bool) -> Problem {
+pub fn gqa(queries: usize, keys: usize, causal: bool) -> Problem {
     let axes = json!({"M": queries, "S": keys, "n_heads": 4, "kv_heads": 2, "head_dim": 32});
     problem("general/any_gqa_bf16", json!({"axes": axes, "scalar_inputs": {"causal": causal}}))
 }
@@ -22,7 +18,7 @@ fn latent() -> Problem {
     problem("general/any_mla_decode_bf16", json!({"axes": axes, "scalar_inputs": {"causal": 0}}))
 }
 
-fn moe(format: &str) -> Problem {
+pub fn moe(format: &str) -> Problem {
     let axes = json!({"n_tokens": 3, "n_embd": 64, "n_ff": 32, "n_expert": 9});
     problem(
         &format!("general/any_moe_{format}"),
@@ -30,7 +26,7 @@ fn moe(format: &str) -> Problem {
     )
 }
 
-fn norm(width: usize) -> Problem {
+pub fn norm(width: usize) -> Problem {
     problem(
         "general/any_rms_norm_fp32",
         json!({"axes": {"M": 1, "D": width}, "scalar_inputs": {"eps": 1e-6}}),
@@ -53,15 +49,7 @@ macro_rules! altered {
 macro_rules! changed {
     ($name:literal as $type:ty, |$values:ident| $change:expr) => {
         |problem, inputs, outputs| {
-            let mut copies = Tensors::zeros(&problem.case.inputs);
-            copies
-                .0
-                .iter_mut()
-                .zip(&inputs.0)
-                .for_each(|(copy, bytes)| copy.get_mut().copy_from_slice(bytes));
-            let $values = copies.get_mut::<$type>(slot(problem, $name));
-            $change;
-            solve(problem, &copies.as_inputs(), outputs);
+            solve_changed(problem, inputs, outputs, $name, |$values: &mut [$type]| $change)
         }
     };
 }
@@ -97,7 +85,7 @@ fn stable(score: f32, largest: f32) -> f32 {
 }
 
 /// An unmasked [`gqa`] in which query head `h` reads key head `head(h)`.
-fn attend(
+pub fn attend(
     problem: &Problem,
     inputs: &Inputs,
     outputs: &mut Outputs,
@@ -177,16 +165,13 @@ caught! {
     q4_minima_of_the_next_block: gemm("q4_k_m", [1, 8, 64]) => Wrong ["wrong values", "exact pass"],
     changed!("B_mins" as f16, |mins| mins.rotate_left(1));
 
-    q4_activations_in_int8: gemm("q4_k_m", [2, 8, 256]) => Wrong ["real pass", "lowered precision"],
-    changed!("A" as bf16, |values| values.iter_mut().for_each(|value| *value = bf16::from_f32((value.to_f32() * 128.0).round() / 128.0)));
-
     a_plain_attention_passes: gqa(3, 17, false) => Exact [],
     |problem, inputs, outputs| attend(problem, inputs, outputs, |head| head / 2, stable);
 
     interleaved_heads: gqa(1, 17, false) => Wrong ["wrong values", "exact pass"],
     |problem, inputs, outputs| attend(problem, inputs, outputs, |head| head % 2, stable);
 
-    softmax_without_the_largest: gqa(1, 17, false) => Wrong ["NaN", "real pass"],
+    softmax_without_the_largest: gqa(1, 17, false) => Wrong ["NaN", "outliers"],
     |problem, inputs, outputs| attend(problem, inputs, outputs, |head| head / 2, |score, _| score.exp());
 
     softmax_in_base_two: gqa(1, 17, false) => Wrong ["wrong values", "real pass"],
@@ -232,13 +217,13 @@ caught! {
     equal_shares: moe("bf16") => Wrong ["wrong values", "real pass"],
     |problem, inputs, outputs| route(problem, inputs, outputs, |_, _| 1.0, swiglu);
 
-    router_without_the_largest: moe("bf16") => Wrong ["NaN", "real pass"],
+    router_without_the_largest: moe("bf16") => Wrong ["NaN", "outliers"],
     |problem, inputs, outputs| route(problem, inputs, outputs, |logit, _| logit.exp(), swiglu);
 
     relu_for_silu: moe("bf16") => Wrong ["wrong values", "real pass"],
     |problem, inputs, outputs| route(problem, inputs, outputs, stable, |gate, up| gate.max(0.0) * up);
 
-    silu_that_overflows: moe("bf16") => Wrong ["NaN", "real pass"],
+    silu_that_overflows: moe("bf16") => Wrong ["NaN"],
     |problem, inputs, outputs| route(problem, inputs, outputs, stable, |gate, up| gate * (gate.exp() / (1.0 + gate.exp())) * up);
 
     second_layer_in_bf16: moe("bf16") => Wrong ["wrong values"],

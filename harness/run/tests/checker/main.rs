@@ -5,7 +5,10 @@ mod guards;
 mod llm;
 mod loops;
 mod operators;
+mod precision;
+mod sizes;
 mod support;
 #[cfg(all(target_arch = "aarch64", target_os = "linux"))]
 mod sve;
+mod values;
 mod verdicts;

@@ -3,10 +3,10 @@
 use lanebench_ops::*;
 use serde_json::json;
 
-use crate::support::{caught, problem, solve};
+use crate::support::{caught, problem, solve, solve_changed};
 
 /// The first workload of a shipped definition.
-fn first(path: &str) -> Problem {
+pub fn first(path: &str) -> Problem {
     let lines =
         std::fs::read_to_string(format!("{}/../../workloads/{path}.jsonl", env!("CARGO_MANIFEST_DIR")));
     problem(path, serde_json::from_str(lines.unwrap().lines().next().unwrap()).unwrap())
@@ -28,28 +28,12 @@ fn solve_as(problem: &Problem, inputs: &Inputs, outputs: &mut Outputs, change: i
     solve(&problem, inputs, outputs);
 }
 
-/// The right answer for a changed copy of the input `slot`.
-fn solve_with(
-    problem: &Problem,
-    inputs: &Inputs,
-    outputs: &mut Outputs,
-    slot: usize,
-    change: impl FnOnce(&mut Tensor),
-) {
-    let mut copy = Tensor::zeros(&problem.case.inputs[slot]);
-    copy.get_mut::<u8>().copy_from_slice(inputs.0[slot]);
-    change(&mut copy);
-    let mut inputs = Inputs(inputs.0.clone());
-    inputs.0[slot] = copy.get();
-    solve(problem, &inputs, outputs);
-}
-
-fn flip_windows(weights: &mut Tensor, taps: usize) {
-    weights.get_mut::<f32>().chunks_mut(taps).for_each(<[_]>::reverse);
+fn flip_windows(weights: &mut [f32], taps: usize) {
+    weights.chunks_mut(taps).for_each(<[_]>::reverse);
 }
 
 /// An int8 gemm whose dot product and last step are the caller's.
-fn int8_gemm(
+pub fn int8_gemm(
     problem: &Problem,
     inputs: &Inputs,
     dot: impl Fn(&[i8], &[i8]) -> i32,
@@ -64,7 +48,7 @@ fn int8_gemm(
     }
 }
 
-fn dot(a: &[i8], b: &[i8]) -> i32 {
+pub fn dot(a: &[i8], b: &[i8]) -> i32 {
     a.iter().zip(b).map(|(&x, &y)| i32::from(x) * i32::from(y)).sum()
 }
 
@@ -78,27 +62,27 @@ const DEPTHWISE_INT8: &str = "depthwise/conv2d_depthwise_w8a8ch_kh3_kw3_sh1_sw1_
 const CONV_INT8: &str = "conv-layers/conv2d_w8a8ch_kh3_kw3_sh1_sw1_dh1_dw1_p1";
 const DECONV: &str = "deconv/deconv2d_fp32_kh4_kw4_sh2_sw2_dh1_dw1_p1";
 const DECONV_DEPTHWISE: &str = "deconv/deconv2d_depthwise_fp32_kh4_kw4_sh2_sw2_dh1_dw1_p1";
-const MAX: &str = "pooling/pooling_fp32_max_kh3_kw3_sh2_sw2_p1";
+pub const MAX: &str = "pooling/pooling_fp32_max_kh3_kw3_sh2_sw2_p1";
 const GLOBAL: &str = "pooling/pooling_fp32_global_avg";
 
 caught! {
     depthwise_uses_one_filter_for_all: first(DEPTHWISE) => Wrong ["exact pass", "output[0, 1, 0, 0]"], |p, i, o| {
-        solve_with(p, i, o, 1, |weights| weights.get_mut::<f32>().copy_within(..9, 9));
+        solve_changed(p, i, o, "weight", |weights: &mut [f32]| weights.copy_within(..9, 9));
     };
     conv1d_ignores_dilation: first("conv1d/conv1d_fp32_kw5_sw2_dw2_p4") => Wrong ["exact pass"], |p, i, o| {
         solve_as(p, i, o, |op| if let Op::Conv(op) = op { op.shape.cols.dilation = 1 });
     };
     deconv_flips_its_kernel: first(DECONV) => Wrong ["exact pass"], |p, i, o| {
-        solve_with(p, i, o, 1, |weights| flip_windows(weights, 16));
+        solve_changed(p, i, o, "weight", |weights| flip_windows(weights, 16));
     };
     depthwise_deconv_crops_the_wrong_side: first(DECONV_DEPTHWISE) => Wrong ["exact pass"], |p, i, o| {
         solve_as(p, i, o, |op| if let Op::Deconv(op) = op { op.0.shape.cols.pad_before = 0 });
     };
     gemm_drops_the_tail_of_each_sum: first("general/any_gemm_fp32") => Wrong ["exact pass"], |p, i, o| {
-        solve_with(p, i, o, 0, |a| a.get_mut::<f32>()[128..].fill(0.0));
+        solve_changed(p, i, o, "A", |a: &mut [f32]| a[128..].fill(0.0));
     };
     gemm_rounds_to_bf16: first("general/any_gemm_fp32") => Wrong ["real pass"], |p, i, o| {
-        solve_with(p, i, o, 1, |b| b.get_mut::<f32>().iter_mut().for_each(|x| *x = half::bf16::from_f32(*x).to_f32()));
+        solve_changed(p, i, o, "B", |b: &mut [f32]| b.iter_mut().for_each(|x| *x = half::bf16::from_f32(*x).to_f32()));
     };
     max_pooling_pads_with_zeros: first(MAX) => Wrong ["exact pass", "output[0, 0, 0, 0]"], |p, i, o| {
         solve(p, i, o);
@@ -117,7 +101,7 @@ caught! {
         solve_as(p, i, o, |op| if let Op::Pool(op) = op { op.rows.kernel -= 1 });
     };
     int8_takes_minus_128_for_minus_127: first(CONV_INT8) => Wrong ["exact pass"], |p, i, o| {
-        solve_with(p, i, o, 0, |input| input.get_mut::<i8>().iter_mut().for_each(|x| *x = (*x).max(-127)));
+        solve_changed(p, i, o, "input", |input: &mut [i8]| input.iter_mut().for_each(|x| *x = (*x).max(-127)));
     };
     int8_misses_the_bias: first(CONV_INT8) => Wrong ["exact pass"], |p, i, o| {
         solve_as(p, i, o, |op| if let Op::Quant(op) = op { op.conv.bias = None });

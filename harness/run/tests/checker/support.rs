@@ -13,11 +13,12 @@ pub struct Suspect {
     pub body: Body,
     pub isa_features: &'static [&'static str],
     pub bound: Option<Bound>,
+    pub domain: Option<Domain>,
 }
 
 impl Suspect {
     pub fn new(body: Body) -> Self {
-        Self { body, isa_features: &[], bound: None }
+        Self { body, isa_features: &[], bound: None, domain: None }
     }
 }
 
@@ -42,6 +43,10 @@ impl Kernel for BoundSuspect {
         self.0.bound.clone()
     }
 
+    fn domain(&self) -> Option<Domain> {
+        self.0.domain.clone()
+    }
+
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
         (self.0.body)(&self.1, inputs, outputs);
         Ok(())
@@ -51,6 +56,31 @@ impl Kernel for BoundSuspect {
 /// Writes the right answer.
 pub fn solve(problem: &Problem, inputs: &Inputs, outputs: &mut Outputs) {
     ReferenceScalar.exact(problem, inputs, outputs);
+}
+
+/// Writes the right answer for a changed copy of the input `name`.
+pub fn solve_changed<T: bytemuck::Pod>(
+    problem: &Problem,
+    inputs: &Inputs,
+    outputs: &mut Outputs,
+    name: &str,
+    change: impl FnOnce(&mut [T]),
+) {
+    let slot = problem.case.inputs.iter().position(|input| input.name == name).unwrap();
+    let mut copy = inputs.get::<T>(Slot(slot)).to_vec();
+    change(&mut copy);
+    let mut inputs = Inputs(inputs.0.clone());
+    inputs.0[slot] = bytemuck::cast_slice(&copy);
+    solve(problem, &inputs, outputs);
+}
+
+/// A matrix product in one of the formats of `definitions/general`.
+pub fn gemm(format: &str, [m, n, k]: [usize; 3]) -> Problem {
+    let mut workload = json!({"axes": {"M": m, "N": n, "K": k}});
+    if format.starts_with("w8a8ch") {
+        workload["scalar_inputs"] = json!({"input_scale": 0.0173});
+    }
+    problem(&format!("general/any_gemm_{format}"), workload)
 }
 
 /// A workload of the shipped definition `definitions/<path>.json`.
@@ -91,6 +121,14 @@ pub fn verdict(launcher: &Launcher, problem: &Problem) -> Verdict {
     Checker::new(problem, &ReferenceScalar, 7).verify(&mut Worker::new(launcher), "suspect", Protocol::Steady)
 }
 
+/// The verdicts of several seeds.
+pub fn verdicts(launcher: &Launcher, problem: &Problem) -> Vec<Verdict> {
+    let mut worker = Worker::new(launcher);
+    let verdict =
+        |seed| Checker::new(problem, &ReferenceScalar, seed).verify(&mut worker, "suspect", Protocol::Steady);
+    (0..if std::env::var_os("LANEBENCH_SIMULATOR").is_some() { 1 } else { 10 }).map(verdict).collect()
+}
+
 #[track_caller]
 pub fn assert_verdict(verdict: &Verdict, status: Status, phrases: &[&str]) {
     let message = verdict.error.as_ref().map_or("", |error| &error.message);
@@ -113,3 +151,18 @@ macro_rules! caught {
     )*};
 }
 pub(crate) use caught;
+
+/// As [`caught`], on each of several seeds.
+macro_rules! on_every_seed {
+    ($($name:ident: $problem:expr => $status:ident $phrases:tt, $body:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            use $crate::support::{Suspect, assert_verdict, launcher, verdicts};
+            let launcher = launcher(concat!(module_path!(), "::", stringify!($name)), Suspect::new($body));
+            for verdict in verdicts(&launcher, &$problem) {
+                assert_verdict(&verdict, lanebench_run::Status::$status, &$phrases);
+            }
+        }
+    )*};
+}
+pub(crate) use on_every_seed;

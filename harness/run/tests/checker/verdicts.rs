@@ -6,7 +6,7 @@ use lanebench_ops::*;
 use lanebench_reference::ReferenceScalar;
 use lanebench_run::{Checker, ErrorClass, Status, Worker};
 
-use crate::support::{Suspect, assert_verdict, conv, launcher, solve, verdict};
+use crate::support::{Suspect, assert_verdict, conv, gemm, launcher, solve, solve_changed, verdict};
 
 /// Errs by one part in ten thousand, as a large Winograd tile might.
 fn inexact(problem: &Problem, inputs: &Inputs, outputs: &mut Outputs) {
@@ -34,7 +34,7 @@ fn an_inexact_path_within_its_bound_is_never_called_exact() {
 #[test]
 fn a_bound_can_be_missed() {
     let launcher = launcher("checker::verdicts::a_bound_can_be_missed", with_bound(inexact, 6e-5));
-    assert_verdict(&verdict(&launcher, &conv(3, [3, 4], [8, 8], 0)), Status::Wrong, &["limit 6e-5"]);
+    assert_verdict(&verdict(&launcher, &conv(3, [3, 4], [8, 8], 0)), Status::Wrong, &["wrong values"]);
 }
 
 #[test]
@@ -42,6 +42,55 @@ fn a_bound_does_not_admit_zeros() {
     let zeros = with_bound(|_, _, outputs| outputs.get(Slot(0)).fill(0f32), 1e-2);
     let launcher = launcher("checker::verdicts::a_bound_does_not_admit_zeros", zeros);
     assert_verdict(&verdict(&launcher, &conv(3, [3, 4], [8, 8], 0)), Status::Wrong, &["is 0 (0x00000000)"]);
+}
+
+#[test]
+fn the_widest_bound_forgives_no_gross_error() {
+    let loses_one = |problem: &Problem, inputs: &Inputs, outputs: &mut Outputs| {
+        solve(problem, inputs, outputs);
+        let output = outputs.get::<f32>(Slot(0));
+        let largest = output.iter_mut().max_by(|one, other| one.abs().total_cmp(&other.abs()));
+        *largest.unwrap() = 0.0;
+    };
+    let launcher =
+        launcher("checker::verdicts::the_widest_bound_forgives_no_gross_error", with_bound(loses_one, 1.0));
+    assert_verdict(&verdict(&launcher, &conv(3, [3, 4], [8, 8], 0)), Status::Wrong, &["1 of 256"]);
+}
+
+#[test]
+fn a_bound_forgives_nothing_at_the_edges() {
+    let saturates = |problem: &Problem, inputs: &Inputs, outputs: &mut Outputs| {
+        solve(problem, inputs, outputs);
+        outputs.get::<f32>(Slot(0)).iter_mut().for_each(|value| *value = value.min(65504.0));
+    };
+    let launcher =
+        launcher("checker::verdicts::a_bound_forgives_nothing_at_the_edges", with_bound(saturates, 1e-2));
+    assert_verdict(&verdict(&launcher, &conv(3, [3, 4], [8, 8], 0)), Status::Wrong, &["very large"]);
+}
+
+#[test]
+fn a_library_is_bounded_outside_its_domain_and_wrong_inside_it() {
+    let without_minus_128 = |problem: &Problem, inputs: &Inputs, outputs: &mut Outputs| {
+        let least = if problem.case.axes["M"] == 2 { -127 } else { -100 };
+        solve_changed(problem, inputs, outputs, "B", |codes: &mut [i8]| {
+            codes.iter_mut().for_each(|code| *code = (*code).max(least))
+        });
+    };
+    let outside = vec![Pass::Exact, Pass::Real, Pass::Zeros, Pass::Large, Pass::Small];
+    let suspect = Suspect {
+        domain: Some(Domain { reason: "no -128".into(), outside }),
+        ..Suspect::new(without_minus_128)
+    };
+    let launcher =
+        launcher("checker::verdicts::a_library_is_bounded_outside_its_domain_and_wrong_inside_it", suspect);
+    assert_eq!(verdict(&launcher, &gemm("w8a8ch", [2, 8, 32])).bound.unwrap().reason, "no -128");
+    assert_verdict(&verdict(&launcher, &gemm("w8a8ch", [3, 8, 32])), Status::Wrong, &["real pass"]);
+}
+
+#[test]
+fn precision_is_reported_in_bits() {
+    let launcher = launcher("checker::verdicts::precision_is_reported_in_bits", with_bound(inexact, 1e-3));
+    assert_eq!(verdict(&launcher, &gemm("fp32", [32, 32, 8])).precision_bits.map(f64::round), Some(13.0));
 }
 
 #[test]

@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Error, Result, ensure};
 use lanebench_catalog::{Case, Suite};
-use lanebench_eval::{Candidate, Judge, Machine, find_solutions};
+use lanebench_eval::{Candidate, Declared, Judge, Machine, find_solutions};
 use lanebench_model::Cpu;
+use lanebench_run::{Sweep, Worker};
 use lanebench_session::schema::Configuration;
 
 use self::batch::{Batch, Entrant};
@@ -51,14 +52,20 @@ pub struct Eval {
     /// One more flag for the compiler; repeatable
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     flag: Vec<String>,
-    /// Accept as `bounded` a candidate that misses only the exact pass, such as a large Winograd tile
+    /// Accept as `bounded` a candidate that rounds on exact inputs, but keeps to the usual limits on error
     #[arg(long)]
     allow_inexact: bool,
     /// First run the definitions' PyTorch snippets, and confirm those that match the contract. Snippets are code
     #[arg(long)]
     #[serde(skip)]
     snippets: bool,
-    /// Do not also check at fresh sizes that the suite does not list
+    /// Accept as `bounded` a candidate whose RMS error is up to this share of the output's magnitude, such as 1e-3
+    #[arg(long, value_name = "SHARE", value_parser = parse_tolerance)]
+    tolerance: Option<f64>,
+    /// Give the candidate only pointers that are multiples of this power of two [default: aligned to an element]
+    #[arg(long, value_name = "BYTES", value_parser = parse_alignment)]
+    align: Option<usize>,
+    /// Leave out the sweep of sizes that the suite does not list
     #[arg(long)]
     listed_only: bool,
     /// Seconds that any one answer may take [default: 3, and more for bigger workloads]
@@ -79,6 +86,19 @@ fn parse_seconds(text: &str) -> Result<Duration> {
     let duration = Duration::try_from_secs_f64(text.parse()?)?;
     ensure!(!duration.is_zero() && duration.as_secs() < 1 << 24, "write a positive number of seconds");
     Ok(duration)
+}
+
+fn parse_tolerance(text: &str) -> Result<f64> {
+    let share: f64 = text.parse()?;
+    ensure!(share > 0.0 && share <= 1.0, "write a share above 0 and at most 1, such as 1e-3");
+    Ok(share)
+}
+
+fn parse_alignment(text: &str) -> Result<usize> {
+    let bytes: usize = text.parse()?;
+    let most = Worker::LARGEST_ALIGN;
+    ensure!(bytes.is_power_of_two() && bytes <= most, "write a power of two up to {most}");
+    Ok(bytes)
 }
 
 impl Eval {
@@ -188,6 +208,9 @@ impl Eval {
         repeat_options
             .extend(configuration.workload.suite.iter().map(|suite| format!("--suite={}", suite.display())));
         repeat_options.extend(self.allow_inexact.then(|| "--allow-inexact".into()));
+        repeat_options.extend(self.tolerance.map(|share| format!("--tolerance={share:e}")));
+        repeat_options.extend(self.align.map(|bytes| format!("--align={bytes}")));
+        repeat_options.extend(self.listed_only.then(|| "--listed-only".into()));
         repeat_options.extend(configuration.workload.large.then(|| "--large".into()));
         Ok(Judge {
             machine,
@@ -197,8 +220,12 @@ impl Eval {
             seed: is_seeded.then_some(configuration.execution.seed),
             timeout: self.timeout,
             memory_bytes: self.memory << 20,
-            allow_inexact: self.allow_inexact,
-            listed_only: self.listed_only,
+            declared: Declared {
+                allow_inexact: self.allow_inexact,
+                tolerance: self.tolerance,
+                align: self.align,
+            },
+            sweep: (!self.listed_only).then(Sweep::default),
             repeat_options,
         })
     }

@@ -5,7 +5,7 @@ use lanebench_catalog::Dtype::{Bf16, F32};
 
 use super::product;
 use super::row::repeat;
-use crate::contract::{Contract, Pass};
+use crate::contract::{Contract, Pass, RECIPROCAL};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -85,19 +85,31 @@ impl AttentionShape {
 
     /// The queries, then the keys.
     pub(super) fn draw(&self, pass: Pass, draw: &mut Draw) -> [Vec<f32>; 2] {
-        if pass == Pass::Exact { self.draw_ties(draw) } else { self.draw_real(draw) }
+        if !pass.is_exact() {
+            return self.draw_real(pass, draw);
+        }
+        let [mut queries, mut keys] = self.draw_ties(pass, draw);
+        let scale = pass.scale(40);
+        queries.iter_mut().for_each(|value| *value /= scale);
+        keys.iter_mut().for_each(|value| *value *= scale);
+        [queries, keys]
     }
 
-    /// Scores spread by about 2. Through the last column, one row in four has them all moved so far up or
+    /// The passes of any attention, beside the exact and the real one.
+    pub(super) fn edge_passes() -> Vec<Pass> {
+        vec![Pass::Outliers, Pass::Zeros, Pass::Blank, Pass::Large, Pass::Small]
+    }
+
+    /// Scores spread by about 2. Among outliers, the last column moves all those of every other row so far up or
     /// down that `exp` fails unless the largest is subtracted.
-    fn draw_real(&self, draw: &mut Draw) -> [Vec<f32>; 2] {
+    fn draw_real(&self, pass: Pass, draw: &mut Draw) -> [Vec<f32>; 2] {
         let width = self.key_width;
         let magnitude = 6.0 / (self.scale * (width as f32).sqrt());
         let mut queries = repeat(self.queries * self.heads * width, || magnitude * draw.real());
         let mut keys = repeat(self.keys * self.kv_heads * width, || draw.real());
-        if width > 1 {
+        if pass == Pass::Outliers && width > 1 {
             keys.chunks_mut(width).for_each(|key| key[width - 1] = 1.0);
-            for (query, offset) in queries.chunks_mut(width).step_by(4).zip([96.0, -112.0].iter().cycle()) {
+            for (query, offset) in queries.chunks_mut(width).step_by(2).zip([96.0, -112.0].iter().cycle()) {
                 query[width - 1] = offset / self.scale;
             }
         }
@@ -108,7 +120,8 @@ impl AttentionShape {
     ///
     /// Each bit of a key's index has two sets of columns, and the key is non-zero in one of them. A query
     /// objects, in the other set, to each bit that differs from its target's, but for a few that it leaves free.
-    fn draw_ties(&self, draw: &mut Draw) -> [Vec<f32>; 2] {
+    /// Among very large values, one more column moves all the scores of a row to about ±1e33.
+    fn draw_ties(&self, pass: Pass, draw: &mut Draw) -> [Vec<f32>; 2] {
         let width = self.key_width;
         let bits = (self.keys.next_power_of_two().ilog2() as usize).min((width - 1) / 2);
         // One more set marks the keys whose index has too many bits, and as many columns again are in no set.
@@ -117,7 +130,9 @@ impl AttentionShape {
             bit if bit < bits => key >> bit & 1 == set % 2,
             _ => key >> bits > 0,
         };
-        let objection = -(256.0 / self.scale).log2().ceil().exp2();
+        let underflow = (256.0 / self.scale).log2().ceil().exp2();
+        let objection = -(underflow * pass.scale(94).max(1.0)).min(Pass::Large.scale(112));
+        let offset = 256.0 * objection;
         let mut queries = vec![0.0; self.queries * self.heads * width];
         let mut keys = vec![0.0; self.keys * self.kv_heads * width];
         for kv_head in 0..self.kv_heads {
@@ -125,6 +140,7 @@ impl AttentionShape {
             (1..width).rev().for_each(|last| columns.swap(last, draw.below(last + 1)));
             let mut members = vec![Vec::new(); 2 * sets];
             columns.iter().enumerate().for_each(|(column, &(set, _))| members[set].push(column));
+            let shared_column = members[sets].first().copied().filter(|_| pass == Pass::Large);
 
             for (index, key) in keys.chunks_mut(width).skip(kv_head).step_by(self.kv_heads).enumerate() {
                 for (value, &(set, sign)) in key.iter_mut().zip(&columns) {
@@ -133,6 +149,9 @@ impl AttentionShape {
                     } else if is_in(index, set) {
                         *value = sign * draw.integer(4).abs();
                     }
+                }
+                if let Some(column) = shared_column {
+                    key[column] = 1.0;
                 }
             }
             let rows = queries.chunks_mut(width).enumerate();
@@ -147,6 +166,9 @@ impl AttentionShape {
                 {
                     let column = members[set][draw.below(members[set].len())];
                     query[column] = objection * columns[column].1;
+                }
+                if let Some(column) = shared_column {
+                    query[column] = if row % 2 == 0 { offset } else { -offset };
                 }
             }
         }
@@ -184,19 +206,42 @@ impl Contract for Attention {
         Vec::new()
     }
 
+    fn edge_passes(&self) -> Vec<Pass> {
+        AttentionShape::edge_passes()
+    }
+
     fn fill_weights(&self, _: Pass, _: &mut Draw, _: &mut Tensors) {}
 
     fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
         let [queries, keys] = self.shape.draw(pass, draw);
         store(inputs, self.query, queries);
         store(inputs, self.key, keys);
-        // Each column keeps one sign, so that no exact output is zero.
-        let signs = repeat(self.shape.kv_heads * self.shape.value_width, || draw.integer(1));
-        let values = signs.iter().cycle().map(|sign| match pass {
-            Pass::Exact => sign * draw.integer(256).abs(),
-            Pass::Real if self.shape.value_width * self.shape.heads < 16 => draw.positive(),
-            Pass::Real => draw.real(),
-        });
+        let row_length = self.shape.kv_heads * self.shape.value_width;
+        let mut values = vec![0.0; self.shape.keys * row_length];
+        if pass.is_exact() {
+            // Each column keeps one sign, so that an output is zero only where its values are.
+            let signs = repeat(row_length, || draw.integer(1) * pass.scale(100));
+            values
+                .iter_mut()
+                .zip(signs.iter().cycle())
+                .for_each(|(value, sign)| *value = sign * draw.integer(256).abs());
+        } else if self.shape.value_width * self.shape.heads < 16 {
+            // A handful of signed sums could cancel.
+            values.fill_with(|| draw.positive());
+        } else {
+            draw.fill_dense(pass, 1.0, &mut values);
+        }
+        if pass == Pass::Zeros {
+            draw.plant_zeros_in_rows(&mut values, row_length);
+        }
         store(inputs, self.value, values);
+    }
+
+    fn why_inexact(&self) -> Option<&'static str> {
+        Some(RECIPROCAL)
+    }
+
+    fn has_exponential(&self) -> bool {
+        true
     }
 }

@@ -7,15 +7,16 @@ use super::blocks::BLOCK;
 use super::linear::check_formats;
 use super::matrix::{ColumnAxes, Encoding, Matrix};
 use super::product;
-use super::row::{Row, adjacent_power, repeat};
-use crate::contract::{Contract, Pass};
+use super::row::{Row, repeat};
+use crate::contract::{Contract, Pass, QUANTISER, RECIPROCAL};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
 use crate::tensor::{Slot, Tensors};
 
 /// For each token `x`, the sum of `p * down * (silu(gate * x) * (up * x))` over the `used` experts with the
-/// largest logits in `router * x`, where `p` is the softmax of those logits. Nothing is rounded below f32.
+/// largest logits in `router * x`, where `p` is the softmax of those logits.
+/// With quantised weights, a kernel may round the input of either layer to int8.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Experts {
     /// The experts that each token goes to.
@@ -34,8 +35,12 @@ pub struct Experts {
     pub output: Slot,
 }
 
-/// From here up, SiLU is the identity in f32. Every exact token has it in its first column.
-const SATURATED: f32 = 17.0;
+/// The first columns of every exact token. The first is the largest that an int8 holds, and the second is so
+/// large that SiLU is the identity around it.
+const FIXED_COLUMNS: [f32; 3] = [127.0, 20.0, 1.0];
+/// Among outliers, all of a token's logits move by this much, and each expert's first gate is as large, so
+/// that a careless softmax or SiLU overflows.
+const OVERFLOWING: f32 = 128.0;
 
 impl Experts {
     /// With more, the exact pass's sums could round.
@@ -60,9 +65,7 @@ impl Experts {
         let most = router.rows.min(Self::MAX_USED);
         match reader.size("n_expert_used", 1)?.filter(|&used| used <= most) {
             None => reader.refuse(format!("needs `n_expert_used` from 1 to {most}")),
-            _ if router.is_q8() || router.is_q4() => {
-                reader.refuse("needs `router_weight` in float32 or bfloat16")
-            }
+            _ if router.is_quantised() => reader.refuse("needs `router_weight` in float32 or bfloat16"),
             _ if format(&gate) != format(&up) || format(&gate) != format(&down) => {
                 reader.refuse("needs its three projections in one format")
             }
@@ -86,81 +89,122 @@ impl Experts {
         self.down.cols
     }
 
-    /// An exact token is non-zero in only one of its last this many columns, which picks its experts.
-    fn classes(&self) -> usize {
-        (self.width() / 4).min(64)
+    /// Whether `column` of an exact token, or a feature between the layers, holds the 127 that lets its
+    /// block survive an int8 quantiser.
+    fn is_anchor(column: usize) -> bool {
+        column.is_multiple_of(BLOCK)
     }
 
-    /// For each class, a power of two of experts tie at 0, and all others underflow.
-    fn fill_exact_router(&self, draw: &mut Draw, inputs: &mut Tensors) {
-        let (count, first_class) = (self.count(), self.width() - self.classes());
+    /// An exact token is non-zero in only one of these columns, which picks its experts.
+    fn class_columns(&self) -> Vec<usize> {
+        let count = (self.width() / 4).min(64);
+        (0..self.width()).rev().filter(|&column| !Self::is_anchor(column)).take(count).collect()
+    }
+
+    /// A column in which exact tokens are within ±2.
+    fn quiet_column(&self, draw: &mut Draw) -> usize {
+        let column = 2 + draw.below(self.width() - 2);
+        column - usize::from(Self::is_anchor(column))
+    }
+
+    /// For each class, a power of two of experts tie, and all others underflow. They tie at 0 or, among very
+    /// large values, at about -1e33.
+    fn fill_exact_router(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
+        let count = self.count();
+        let tied = if pass == Pass::Large { -pass.scale(110) } else { 0.0 };
         let mut rows = vec![vec![0.0; self.width()]; count];
         let mut order = Vec::from_iter((0..count).rev());
-        #[allow(clippy::needless_range_loop, reason = "it walks the columns, not `rows`")]
-        for column in first_class..self.width() {
+        for (class, column) in self.class_columns().into_iter().enumerate() {
             // The first class keeps the last expert.
-            for at in usize::from(column == first_class)..count {
+            for at in usize::from(class == 0)..count {
                 order.swap(at, at + draw.below(count - at));
             }
-            order[1 << self.used.ilog2()..].iter().for_each(|&expert| rows[expert][column] = -256.0);
+            for (rank, &expert) in order.iter().enumerate() {
+                rows[expert][column] =
+                    if rank < 1 << self.used.ilog2() { tied } else { 2.0 * tied.min(-128.0) };
+            }
         }
         for (expert, codes) in rows.into_iter().enumerate() {
-            self.router.write(inputs, expert, &Row { codes, ..Row::default() });
+            self.router.write(inputs, expert, &Row::plain(codes));
         }
     }
 
-    /// Tokens and weights are within ±4 but for [`SATURATED`]. So a gate is from 17 to 84, and the product
-    /// with its `up` within ±2,688.
-    fn fill_exact_experts(&self, draw: &mut Draw, inputs: &mut Tensors) {
-        let (width, features) = (self.width(), self.features());
-        self.gate.fill(draw, inputs, false, |draw| {
-            let even_column = 2 * draw.below(width.div_ceil(2));
-            Row::sparse(&self.gate, draw, &[(0, 1.0), (even_column, 1.0)])
+    /// A gate is from 18 to 22 and its `up` within ±4, so their product fits an int8. An anchor's is ±127 times 1.
+    fn fill_exact_experts(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
+        let features = self.features();
+        self.gate.fill(draw, inputs, false, |row, draw| {
+            let varied = [(1, 1.0), (self.quiet_column(draw), draw.integer(1))];
+            Row::sparse(&self.gate, draw, if Self::is_anchor(row % features) { &[(0, 1.0)] } else { &varied })
         });
-        self.up.fill(draw, inputs, false, |draw| {
-            let entries = [(); 2].map(|()| (1 + draw.below(width - 1), draw.integer(1)));
-            Row::sparse(&self.up, draw, &entries)
+        self.up.fill(draw, inputs, false, |row, draw| {
+            let varied = [(); 2].map(|()| (self.quiet_column(draw), draw.integer(1)));
+            let fixed = [(2, draw.integer(1))];
+            let entries: &[_] = match row % features {
+                // Whole blocks of features are zero.
+                feature if pass == Pass::Zeros && feature / BLOCK % 3 == 1 => &[],
+                feature if Self::is_anchor(feature) => &fixed,
+                _ => &varied,
+            };
+            Row::sparse(&self.up, draw, entries)
         });
-        let terms = ((1 << 23) / (self.used * 2688 * 4)).min(16);
-        self.down.fill(draw, inputs, true, |draw| {
-            let entries = Vec::from_iter((0..terms).map(|_| (draw.below(features), draw.integer(1))));
-            Row::sparse(&self.down, draw, &entries)
+        // Block scales go to both ends of an f16.
+        let scale = match (self.down.is_quantised(), pass) {
+            (true, Pass::Large) => pass.scale(12),
+            (true, _) => pass.scale(22),
+            (false, _) => pass.scale(80),
+        };
+        self.down.fill(draw, inputs, true, |_, draw| {
+            let entries = Vec::from_iter((0..16).map(|_| (draw.below(features), draw.integer(1))));
+            Row::sparse(&self.down, draw, &entries).scaled(scale)
         });
     }
 
-    /// Positive in its even columns, which are the only ones that gates read.
-    fn exact_token(&self, draw: &mut Draw, class: usize) -> Row {
-        let (width, first_class) = (self.width(), self.width() - self.classes());
-        let mut row = Row { codes: repeat(width, || draw.integer(4)), ..Row::default() };
+    fn exact_token(&self, pass: Pass, token: usize, draw: &mut Draw) -> Row {
+        let width = self.width();
+        let mut row = Row::plain(repeat(width, || draw.integer(2)));
+        if pass == Pass::Zeros {
+            draw.plant_zeros(0, &mut row.codes, [0.0, -0.0]);
+        }
+        let classes = self.class_columns();
         if self.hidden.is_q8() {
-            row.codes.iter_mut().for_each(|code| *code = code.signum());
-            row.scales = repeat(width / BLOCK, || adjacent_power(draw));
+            row.codes.iter_mut().for_each(|code| *code = code.clamp(-1.0, 1.0));
+            row.scales = repeat(width / BLOCK, || draw.integer(2).abs());
             row.scales[0] = 1.0;
         }
-        row.codes.iter_mut().step_by(2).for_each(|code| *code = code.abs());
-        row.codes[0] = SATURATED;
-        row.codes[first_class..].fill(0.0);
-        row.codes[first_class + class] = 1.0;
+        classes.iter().for_each(|&column| row.codes[column] = 0.0);
+        row.codes[classes[if token == 0 { 0 } else { draw.below(classes.len()) }]] = 1.0;
+        for block in row.codes.chunks_mut(BLOCK).filter(|block| block.iter().any(|&code| code != 0.0)) {
+            block[0] = 127.0 * draw.integer(1);
+        }
+        row.codes[..FIXED_COLUMNS.len()].copy_from_slice(&FIXED_COLUMNS);
         row
     }
 
-    /// Logits and gates spread by about 2. But the last column moves all of a token's logits by up to ±128,
-    /// and each expert's first gate is as large, so that a careless softmax or SiLU overflows.
+    /// Logits and gates spread by about 2, but for the router's last column and each expert's first gate.
     fn fill_real_weights(&self, draw: &mut Draw, inputs: &mut Tensors) {
-        const LARGE: f32 = 128.0;
         let magnitude = 6.0 / (self.width() as f32).sqrt();
-        self.router.fill(draw, inputs, false, |draw| {
-            let mut row = Row::real(&self.router, draw, magnitude, true);
-            row.codes[self.width() - 1] = LARGE;
+        self.router.fill(draw, inputs, false, |_, draw| {
+            let mut row = Row::real(&self.router, draw, magnitude);
+            row.codes[self.width() - 1] = OVERFLOWING;
             row
         });
         for (matrix, magnitude) in [(&self.gate, magnitude), (&self.up, 1.0), (&self.down, 1.0 / 16.0)] {
-            matrix.fill(draw, inputs, true, |draw| Row::real(matrix, draw, magnitude, true));
+            matrix.fill(draw, inputs, true, |_, draw| Row::real(matrix, draw, magnitude));
         }
         for first in (0..self.gate.rows).step_by(self.features()) {
-            self.gate.write(inputs, first, &Row::real(&self.gate, draw, magnitude * LARGE, true));
-            self.up.write(inputs, first, &Row::real(&self.up, draw, 1.0 / LARGE, true));
+            self.gate.write(inputs, first, &Row::real(&self.gate, draw, magnitude * OVERFLOWING));
+            self.up.write(inputs, first, &Row::real(&self.up, draw, 1.0 / OVERFLOWING));
         }
+    }
+
+    fn real_token(&self, pass: Pass, token: usize, draw: &mut Draw) -> Row {
+        let mut values = vec![0.0; self.width()];
+        draw.fill_dense(pass, 1.0, &mut values);
+        values[self.width() - 1] = match pass {
+            Pass::Outliers => [2.0, -2.0][token % 2],
+            _ => draw.real() / 64.0,
+        };
+        Row::rounded(&self.hidden, values)
     }
 
     /// Whether the last expert that `token` goes to leads the next by more than rounding could undo.
@@ -192,36 +236,37 @@ impl Contract for Experts {
         1.0 - (1.0 - self.used as f64 / self.count() as f64).powf(self.hidden.rows as f64)
     }
 
+    fn edge_passes(&self) -> Vec<Pass> {
+        vec![Pass::Outliers, Pass::Zeros, Pass::Blank, Pass::Large, Pass::Small]
+    }
+
     fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
         if pass == Pass::Real {
             return self.fill_real_weights(draw, inputs);
         }
-        self.fill_exact_router(draw, inputs);
-        self.fill_exact_experts(draw, inputs);
+        self.fill_exact_router(pass, draw, inputs);
+        self.fill_exact_experts(pass, draw, inputs);
     }
 
     fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
         for token in 0..self.hidden.rows {
-            let real = |draw: &mut Draw| {
-                let mut row = Row::real(&self.hidden, draw, 1.0, true);
-                if token == 0 {
-                    row.codes[self.width() - 1] = if self.hidden.is_q8() { 127.0 } else { 1.0 };
-                    row.scales.last_mut().into_iter().for_each(|scale| *scale = 1.0 / 128.0);
-                }
-                row
-            };
-            let row = match pass {
-                Pass::Exact => {
-                    let class = if token == 0 { 0 } else { draw.below(self.classes()) };
-                    self.exact_token(draw, class)
-                }
+            let row = if pass.is_exact() {
+                self.exact_token(pass, token, draw)
+            } else {
                 // A user's own router may tie whatever the token.
-                Pass::Real => {
-                    let decided = (0..64).map(|_| real(draw)).find(|row| self.is_decided(row, inputs));
-                    decided.unwrap_or_else(|| real(draw))
-                }
+                let mut attempts = (0..64).map(|_| self.real_token(pass, token, draw));
+                let decided = attempts.find(|row| self.is_decided(row, inputs));
+                decided.unwrap_or_else(|| self.real_token(pass, token, draw))
             };
             self.hidden.write(inputs, token, &row);
         }
+    }
+
+    fn why_inexact(&self) -> Option<&'static str> {
+        Some(if self.gate.is_quantised() { QUANTISER } else { RECIPROCAL })
+    }
+
+    fn has_exponential(&self) -> bool {
+        true
     }
 }

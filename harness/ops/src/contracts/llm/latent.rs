@@ -5,7 +5,8 @@ use lanebench_catalog::Dtype::{Bf16, F32};
 use super::attention::{AttentionShape, store};
 use super::matrix::{Encoding, Matrix};
 use super::product;
-use crate::contract::{Contract, Pass};
+use super::row::repeat;
+use crate::contract::{Contract, Pass, RECIPROCAL};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -73,9 +74,26 @@ impl Contract for LatentAttention {
     fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
         // An exact latent value is a sum of up to eight values within ±8.
         let largest = ((1 << 18) / self.up.cols).clamp(1, 256) as u32;
-        let values =
-            std::iter::repeat_with(|| if pass == Pass::Exact { draw.integer(largest) } else { draw.real() });
+        let mut values = repeat(self.up.rows * self.up.cols, || match pass.is_exact() {
+            true => draw.integer(largest) * pass.scale(60),
+            false => draw.real(),
+        });
+        if pass == Pass::Zeros {
+            draw.plant_zeros_in_rows(&mut values, self.up.cols);
+        }
         store(inputs, self.up.data, values);
+    }
+
+    fn edge_passes(&self) -> Vec<Pass> {
+        AttentionShape::edge_passes()
+    }
+
+    fn why_inexact(&self) -> Option<&'static str> {
+        Some(RECIPROCAL)
+    }
+
+    fn has_exponential(&self) -> bool {
+        true
     }
 
     fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {

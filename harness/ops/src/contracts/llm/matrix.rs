@@ -121,22 +121,40 @@ impl Matrix {
         matches!(self.encoding, Encoding::Q4 { .. } | Encoding::GgmlQ4K)
     }
 
-    /// Writes the rows that `make` draws. Drawing a gigabyte would take longer than the check, so rows past
-    /// the first few million values repeat earlier ones, turned by whole blocks if `turn` is set.
+    /// Whether it is in blocks of either kind.
+    pub fn is_quantised(&self) -> bool {
+        self.is_q8() || self.is_q4()
+    }
+
+    /// For quantised weights, how many activations share a scale when a kernel rounds them to int8.
+    pub fn activation_block(&self) -> usize {
+        if self.is_q4() { BlockQ4K::VALUES } else { BLOCK }
+    }
+
+    /// Writes the rows that `make` draws, given their index. Drawing a gigabyte would take longer than the
+    /// check, so rows past the first million values repeat earlier ones, turned by whole blocks if `turn` is set.
     pub(super) fn fill(
         &self,
         draw: &mut Draw,
         inputs: &mut Tensors,
         turn: bool,
-        mut make: impl FnMut(&mut Draw) -> Row,
+        mut make: impl FnMut(usize, &mut Draw) -> Row,
     ) {
-        const DRAWN_VALUES: usize = 1 << 22;
-        let drawn = self.rows.min(DRAWN_VALUES.div_ceil(self.cols));
-        (0..drawn).for_each(|row| self.write(inputs, row, &make(draw)));
+        const DRAWN_VALUES: usize = 1 << 20;
+        const DRAWN_ROWS: usize = 256;
+        let drawn = self.rows.min(DRAWN_VALUES.div_ceil(self.cols).next_multiple_of(DRAWN_ROWS));
+        (0..drawn).for_each(|row| self.write(inputs, row, &make(row, draw)));
         let spans =
             if turn && self.cols.is_multiple_of(BlockQ4K::VALUES) { self.cols / BlockQ4K::VALUES } else { 1 };
-        let copies =
-            Vec::from_iter((drawn..self.rows).map(|row| (row, draw.below(drawn), draw.below(spans))));
+        // Rows are copied in whole blocks, which the next layer may depend on.
+        let mut copies = Vec::new();
+        let mut first_source = 0;
+        for row in drawn..self.rows {
+            if row.is_multiple_of(BLOCK) {
+                first_source = draw.below(drawn / BLOCK) * BLOCK;
+            }
+            copies.push((row, first_source + row % BLOCK, draw.below(spans)));
+        }
         for slot in self.slots() {
             let bytes = inputs.get_mut::<u8>(slot);
             let length = bytes.len() / self.rows;

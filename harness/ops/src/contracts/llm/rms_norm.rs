@@ -3,7 +3,7 @@
 use lanebench_catalog::Dtype::F32;
 
 use super::product;
-use crate::contract::{Contract, Pass};
+use crate::contract::{Contract, Pass, RECIPROCAL};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -30,6 +30,9 @@ pub struct RmsNorm {
 const FIVES: [[u8; 5]; 5] =
     [[2, 6, 6, 10, 12], [1, 3, 6, 7, 15], [4, 4, 4, 4, 16], [5, 5, 5, 7, 14], [1, 2, 3, 9, 15]];
 
+/// Another such set, for the pass with zeros.
+const FIVE_WITH_ZEROS: [u8; 5] = [0, 0, 0, 8, 16];
+
 impl RmsNorm {
     /// A longer row's sum of squares could not be exact.
     const MAX_WIDTH: usize = 1 << 18;
@@ -47,16 +50,17 @@ impl RmsNorm {
     }
 
     /// A mean square that is a power of four, and so large that adding epsilon leaves it unchanged.
-    fn fill_exact_row(&self, draw: &mut Draw, row: &mut [f32]) {
-        let mut scale = (1 << draw.below(3)) as f32;
+    fn fill_exact_row(&self, pass: Pass, draw: &mut Draw, row: &mut [f32]) {
+        // The longest row's squares just fit an f32.
+        let mut scale = (1 << draw.below(3)) as f32 * pass.scale(48).max(1.0);
         while 64.0 * scale * scale + 2.0 * self.epsilon != 64.0 * scale * scale {
             scale *= 2.0;
         }
         row.fill(8.0);
-        row.as_chunks_mut()
-            .0
-            .iter_mut()
-            .for_each(|five| *five = FIVES[draw.below(FIVES.len())].map(f32::from));
+        let sets: &[_] = if pass == Pass::Zeros { &[FIVE_WITH_ZEROS] } else { &FIVES };
+        for five in row.as_chunks_mut().0 {
+            *five = sets[draw.below(sets.len())].map(f32::from);
+        }
         for last in (0..row.len()).rev() {
             row.swap(last, draw.below(last + 1));
             row[last] *= scale * draw.integer(1);
@@ -73,20 +77,40 @@ impl Contract for RmsNorm {
         vec![self.weight]
     }
 
+    fn edge_passes(&self) -> Vec<Pass> {
+        use Pass::*;
+        vec![Rectified, Outliers, Zeros, Blank, Sparse, Large, Small]
+    }
+
     fn fill_weights(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
-        inputs
-            .get_mut(self.weight)
-            .fill_with(|| if pass == Pass::Exact { draw.integer(64) } else { draw.real() });
+        let weights = inputs.get_mut(self.weight);
+        match pass {
+            Pass::Real => weights.fill_with(|| draw.real()),
+            Pass::Sparse => weights.fill_with(|| draw.unroundable()),
+            _ => weights.fill_with(|| draw.integer(64) * pass.scale(60)),
+        }
+        if pass == Pass::Zeros {
+            draw.plant_zeros_in_rows(weights, self.width);
+        }
     }
 
     fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
+        // The first has a mean square near epsilon, and the last has squares that overflow an f16.
+        let magnitudes = [2.0 * self.epsilon.sqrt(), 1.0, 1000.0];
         for (index, row) in inputs.get_mut(self.input).chunks_mut(self.width).enumerate() {
-            // The first has a mean square near epsilon, and the last has squares that overflow an f16.
-            let magnitude = [2.0 * self.epsilon.sqrt(), 1.0, 1000.0][index % 3];
             match pass {
-                Pass::Exact => self.fill_exact_row(draw, row),
-                Pass::Real => row.fill_with(|| magnitude * draw.real()),
+                Pass::Real => draw.fill_dense(pass, magnitudes[index % 3], row),
+                Pass::Rectified => draw.fill_dense(pass, magnitudes[(index + 1) % 3], row),
+                Pass::Outliers => draw.fill_dense(pass, magnitudes[(index + 2) % 3], row),
+                // So small that their squares underflow, and epsilon alone is left under the root.
+                Pass::Sparse => row.fill_with(|| draw.unroundable() * Pass::Small.scale(80)),
+                Pass::Zeros if index % 4 == 1 => row.fill(0.0),
+                _ => self.fill_exact_row(pass, draw, row),
             }
         }
+    }
+
+    fn why_inexact(&self) -> Option<&'static str> {
+        Some(RECIPROCAL)
     }
 }

@@ -26,65 +26,79 @@ pub(super) fn adjacent_power(draw: &mut Draw) -> f32 {
 }
 
 impl Row {
-    /// Values of about `±magnitude` at the encoding's full precision; only positive ones unless `signed`.
-    pub fn real(matrix: &Matrix, draw: &mut Draw, magnitude: f32, signed: bool) -> Self {
-        let (cols, blocks) = (matrix.cols, matrix.cols / BLOCK);
-        let mut row = Self::default();
-        if matrix.is_q8() {
-            row.codes = repeat(cols, || if signed { draw.integer(127) } else { draw.integer(127).abs() });
-            // A quantiser gives the largest value of each block the largest code.
-            for block in row.codes.chunks_mut(BLOCK) {
-                let largest = &mut block[draw.below(BLOCK)];
-                *largest = 127f32.copysign(*largest);
-            }
-            row.scales = repeat(blocks, || f16::from_f32(magnitude / 96.0 * draw.positive()).to_f32());
-        } else if matrix.is_q4() {
-            row.codes = repeat(cols, || draw.below(16) as f32);
-            // Five bits of unit and six of multiple fill an f16, so that both layouts hold the same values.
-            let step = (magnitude / 8192.0).log2().ceil().max(-24.0).exp2();
-            for first in (0..blocks).step_by(BlockQ4K::BLOCKS) {
-                let unit = step * (16 + draw.below(16)) as f32;
-                for _ in first..blocks.min(first + BlockQ4K::BLOCKS) {
-                    let multiple = (28 + draw.below(36)) as f32;
-                    row.scales.push(unit * multiple);
-                    row.mins.push(unit * if signed { 8.0 } else { 1.0 } * (multiple - draw.below(7) as f32));
-                }
-            }
-        } else {
-            row.codes = repeat(cols, || magnitude * if signed { draw.real() } else { draw.positive() });
-            if matrix.encoding == Encoding::Bf16 {
-                row.codes.iter_mut().for_each(|value| *value = bf16::from_f32(*value).to_f32());
+    /// Values in an encoding without scales.
+    pub fn plain(codes: Vec<f32>) -> Self {
+        Self { codes, ..Self::default() }
+    }
+
+    /// Weights of about `±magnitude` at the encoding's full precision.
+    pub fn real(matrix: &Matrix, draw: &mut Draw, magnitude: f32) -> Self {
+        if !matrix.is_q4() {
+            return Self::dense(matrix, Pass::Real, draw, magnitude);
+        }
+        let blocks = matrix.cols / BLOCK;
+        let mut row = Self::plain(repeat(matrix.cols, || draw.below(16) as f32));
+        // Five bits of unit and six of multiple fill an f16, so that both layouts hold the same values.
+        let step = (magnitude / 8192.0).log2().ceil().max(-24.0).exp2();
+        for first in (0..blocks).step_by(BlockQ4K::BLOCKS) {
+            let unit = step * (16 + draw.below(16)) as f32;
+            for _ in first..blocks.min(first + BlockQ4K::BLOCKS) {
+                let multiple = (28 + draw.below(36)) as f32;
+                row.scales.push(unit * multiple);
+                row.mins.push(unit * 8.0 * (multiple - draw.below(7) as f32));
             }
         }
         row
     }
 
-    /// Zeros, but for 1, 2 or 4 times each `(column, sign)`. Blocks still differ in scale and minimum.
+    /// Values of about `±magnitude` for one of the dense passes, in any encoding but a 4-bit one.
+    pub fn dense(matrix: &Matrix, pass: Pass, draw: &mut Draw, magnitude: f32) -> Self {
+        let mut values = vec![0.0; matrix.cols];
+        draw.fill_dense(pass, magnitude, &mut values);
+        Self::rounded(matrix, values)
+    }
+
+    /// The nearest to `values` that an encoding other than a 4-bit one holds.
+    pub fn rounded(matrix: &Matrix, values: Vec<f32>) -> Self {
+        let mut row = Self::plain(values);
+        if matrix.encoding == Encoding::Bf16 {
+            row.codes.iter_mut().for_each(|value| *value = bf16::from_f32(*value).to_f32());
+        } else if matrix.is_q8() {
+            for block in row.codes.chunks_mut(BLOCK) {
+                let step =
+                    block.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs())) / 127.0;
+                block
+                    .iter_mut()
+                    .for_each(|value| *value = (*value / step + 0.5f32.copysign(*value)) as i32 as f32);
+                row.scales.push(f16::from_f32(step).to_f32());
+            }
+        }
+        row
+    }
+
+    /// Zeros, but for each `(column, value)`, where a value is ±1. Blocks still differ in scale and minimum.
     pub fn sparse(matrix: &Matrix, draw: &mut Draw, entries: &[(usize, f32)]) -> Self {
-        let mut row = Self { codes: vec![0.0; matrix.cols], ..Self::default() };
-        let is_plain = !matrix.is_q8() && !matrix.is_q4();
-        if !is_plain {
-            row.scales = repeat(matrix.cols / BLOCK, || adjacent_power(draw));
+        let mut row = Self::plain(vec![0.0; matrix.cols]);
+        if matrix.is_quantised() {
+            row.scales = repeat(matrix.cols / BLOCK, || adjacent_power(draw) / 4.0);
         }
         if matrix.is_q4() {
             for (block, scale) in row.codes.chunks_mut(BLOCK).zip(&row.scales) {
-                block.fill((1 + draw.below(8)) as f32);
+                block.fill((4 + draw.below(8)) as f32);
                 row.mins.push(scale * block[0]);
             }
         }
-        for &(column, sign) in entries {
-            let zero = row.mins.get(column / BLOCK).map_or(0.0, |min| min / row.scales[column / BLOCK]);
-            row.codes[column] = zero + if is_plain { sign * adjacent_power(draw) } else { sign };
+        for &(column, value) in entries {
+            let scale = row.scales.get(column / BLOCK).unwrap_or(&1.0);
+            row.codes[column] = (value + row.mins.get(column / BLOCK).unwrap_or(&0.0)) / scale;
         }
         row
     }
 
-    /// Zeroes blocks until a sum over the row has no more products than a pass allows. The last block stays.
-    pub fn thinned(mut self, draw: &mut Draw) -> Self {
-        let mut blocks = Vec::from_iter(self.codes.chunks_mut(BLOCK));
-        while blocks.len() > Pass::REAL_PRODUCTS / BLOCK {
-            blocks.remove(draw.below(blocks.len() - 1)).fill(0.0);
-        }
+    /// Multiplies every value by `factor`, through the scales if there are any.
+    pub fn scaled(mut self, factor: f32) -> Self {
+        let parts = if self.scales.is_empty() { &mut self.codes } else { &mut self.scales };
+        parts.iter_mut().chain(&mut self.mins).for_each(|part| *part *= factor);
         self
     }
 

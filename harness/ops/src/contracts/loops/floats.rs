@@ -80,7 +80,7 @@ fn terms(tensor: &mut Tensor, op: &Loop, depth: usize, may_thin: bool, pass: Pas
     let magnitude = (whole_numbers / depth).isqrt().clamp(1, 1 << 20) as u32;
     let value = |draw: &mut Draw| match pass {
         Pass::Exact => f64::from(draw.integer(magnitude)),
-        Pass::Real => {
+        _ => {
             let leading = if op.outputs < 64 { draw.positive() } else { draw.real() };
             let trailing = if is_double { f64::from(draw.word()) / (1u64 << 58) as f64 } else { 0.0 };
             f64::from(leading) + trailing

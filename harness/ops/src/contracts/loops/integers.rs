@@ -16,8 +16,8 @@ pub(super) fn fill(op: &Loop, pass: Pass, draw: &mut Draw, inputs: &mut Tensors)
         LoopKind::DotUntil => {
             let stop = match pass {
                 Pass::Real => op.rows,
-                Pass::Exact if is_second_run => draw.below(op.rows),
-                Pass::Exact => op.rows - 1 - draw.below(op.rows.div_ceil(32)),
+                _ if is_second_run => draw.below(op.rows),
+                _ => op.rows - 1 - draw.below(op.rows.div_ceil(32)),
             };
             sentinels(inputs.get_mut(op.a), stop, draw);
             if stop > 0 {

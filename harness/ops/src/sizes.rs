@@ -1,0 +1,59 @@
+//! The same workload at other sizes.
+
+use lanebench_catalog::{Case, CaseText};
+use serde_json::{Value, json};
+
+use crate::problem::Problem;
+
+/// An axis whose size a definition leaves to its workloads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FreeAxis {
+    /// Its name.
+    pub name: String,
+    /// Whether it counts a few whole things, such as images, taps or heads, which kernels do not cut into tiles.
+    pub is_count: bool,
+}
+
+impl Problem {
+    /// The axes that may take other sizes on their own. A row's length in bytes only follows its values.
+    pub fn free_axes(&self) -> Vec<FreeAxis> {
+        let is_count = |name: &str| match name {
+            "N" => self.case.axes.contains_key("W"),
+            _ => ["Kh", "Kw", "n_heads", "kv_heads", "n_expert"].contains(&name),
+        };
+        // An axis of no tensor is a parameter, such as a stride.
+        let definition = &self.case.definition;
+        let names =
+            definition.open_axes().filter(|name| definition.is_in_a_shape(name) && !name.ends_with("_bytes"));
+        names.map(|name| FreeAxis { name: name.into(), is_count: is_count(name) }).collect()
+    }
+
+    /// This problem with `axis` at `size` and all its inputs drawn, if the definition and the contract allow it.
+    ///
+    /// Where the axis cannot change alone, one other follows it in proportion, as a row's bytes follow its values.
+    pub fn resized(&self, axis: &str, size: usize) -> Option<Self> {
+        let before = self.case.axes[axis];
+        let with_follower = |other: &str| {
+            let scaled = self.case.axes[other].checked_mul(size).filter(|scaled| scaled % before == 0)?;
+            self.with_axes(&[(axis, size), (other, scaled / before)])
+        };
+        self.with_axes(&[(axis, size)]).or_else(|| {
+            self.case.definition.open_axes().filter(|&other| other != axis).find_map(with_follower)
+        })
+    }
+
+    fn with_axes(&self, sizes: &[(&str, usize)]) -> Option<Self> {
+        let case = &self.case;
+        let mut line: Value = serde_json::from_str(&case.workload_text).ok()?;
+        let mut workload = line.get_mut("workload").map(Value::take).unwrap_or(line);
+        workload["uuid"] = case.uuid.clone().into();
+        workload["axes"] = case.definition.open_axes().map(|axis| (axis, case.axes[axis])).collect();
+        sizes.iter().for_each(|&(axis, size)| workload["axes"][axis] = size.into());
+        // A file fits only the listed shape.
+        for input in case.sources.keys().filter(|input| case.file(input).is_some()) {
+            workload["inputs"][input] = json!({"type": "random"});
+        }
+        let resized = Case::parse(&CaseText { workload: workload.to_string(), ..case.text() }).ok()?;
+        Self::new(&resized).ok()
+    }
+}

@@ -1,0 +1,13 @@
+//! What rounding can do to each operator, from the magnitudes of its inputs.
+//!
+//! Winograd's and Strassen's algorithms mix neighbouring outputs, so errors are measured against the size of
+//! the whole output, and not against each element's own.
+
+mod attention;
+mod images;
+mod projections;
+mod statistics;
+
+pub use attention::{attention, latent_attention};
+pub use images::{convolution, int8, pool};
+pub use projections::{experts, linear, rms_norm};
