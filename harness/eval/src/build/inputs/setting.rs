@@ -25,6 +25,7 @@ const VARIABLES: &[&str] = &[
     "LD_PRELOAD",
     "LD_RUN_PATH",
     "LIBRARY_PATH",
+    "PATH",
     "RUSTC_BOOTSTRAP",
     "SDKROOT",
     "SOURCE_DATE_EPOCH",
