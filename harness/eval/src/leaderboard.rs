@@ -56,8 +56,8 @@ impl Leaderboard {
             // Modelled cycles have no noise to resolve.
             if let Some(entrants) = entrants.filter(|_| leaders > 1 && judge.machine.model().is_none()) {
                 let racers = Vec::from_iter(entrants.iter().map(|&(candidate, built, _)| (candidate, built)));
-                let times =
-                    Vec::from_iter(entrants[0].2.iter().map(|problem| judge.race(&racers, problem, RACE)));
+                let drawn = entrants[0].2.iter().filter(|problem| problem.case.files().next().is_none());
+                let times = Vec::from_iter(drawn.map(|problem| judge.race(&racers, problem, RACE)));
                 rerank(&mut rivals[..leaders], &times);
             }
         }
@@ -120,10 +120,9 @@ impl fmt::Display for Leaderboard {
                 let rank = standing
                     .rank
                     .map_or("-".into(), |rank| format!("{rank}{}", if is_tied { "=" } else { "" }));
-                let (score, scored) = (
-                    format!("{:.3}x", standing.score),
-                    format!("{}/{}", standing.scored, standing.workloads),
-                );
+                let has_score = standing.rank.is_some() || standing.score_for_author().is_some();
+                let score = if has_score { format!("{:.3}x", standing.score) } else { "-".into() };
+                let scored = format!("{}/{}", standing.scored, standing.workloads);
                 grid.row([&standing.definition, &rank, &standing.solution, &score, &scored]);
             }
         }

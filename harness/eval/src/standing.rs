@@ -18,7 +18,8 @@ pub struct Standing {
     pub author: String,
     /// Its definition.
     pub definition: String,
-    /// From 1; tied candidates share a rank. `None` unless it passed every workload, by its own work.
+    /// From 1; tied candidates share a rank. `None` unless it passed every workload by its own work, and was
+    /// timed on fresh inputs on at least one.
     pub rank: Option<usize>,
     /// The geometric mean of its speed-ups over the baseline or, if no workload has one, over the fastest candidate.
     pub score: f64,
@@ -59,6 +60,8 @@ impl Standing {
             let peers = earning.iter().filter(|peer| peer.workload == row.workload);
             match earned(evaluation, row) {
                 None => failed += 1,
+                // A kernel could have remembered the answer.
+                Some(_) if row.verdict.is_on_own_tensors => {}
                 // A baseline that failed beside only some candidates is dropped for all, so that scores compare.
                 Some(_) if peers.clone().all(|peer| peer.baseline.is_some()) => {
                     over_baseline.extend(evaluation.speedup(row, row.baseline.as_ref()));
@@ -150,6 +153,16 @@ mod tests {
         let evaluations = [evaluation(&[(Some(1.0), None)]), evaluation(&[(Some(4.0), None)])];
         assert_standings(&evaluations, &[(1.0, true), (0.25, true)]);
         assert_eq!(Standing::of_all(&evaluations, Protocol::Oneshot)[1].score_for_author(), None);
+    }
+
+    #[test]
+    fn a_row_on_fixed_tensors_takes_no_rank() {
+        let mut evaluations = [
+            evaluation(&[(Some(0.01), Some(1.0))]),
+            evaluation(&[(Some(0.01), Some(1.0)), (Some(0.5), Some(1.0))]),
+        ];
+        evaluations.iter_mut().for_each(|evaluation| evaluation.rows[0].verdict.is_on_own_tensors = true);
+        assert_standings(&evaluations, &[(1.0, false), (2.0, true)]);
     }
 
     #[test]

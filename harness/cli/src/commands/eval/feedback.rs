@@ -61,6 +61,9 @@ pub fn print_row(case: &Case, evaluation: &Evaluation, index: usize) -> io::Resu
                 Vec::from_iter(row.passed_sve_bits.iter().map(usize::to_string)).join(", ")
             );
         }
+        if let Some(bits) = row.verdict.precision_bits {
+            text += &format!(", precise to {bits:.1} bits");
+        }
         text += &format!(", {}", describe(cost));
         for rival in row.baseline.iter().chain(&row.ours) {
             let speedup = evaluation
@@ -73,10 +76,30 @@ pub fn print_row(case: &Case, evaluation: &Evaluation, index: usize) -> io::Resu
     let earlier = index.checked_sub(1).and_then(|index| evaluation.rows[index].verdict.error.as_ref());
     let error =
         row.verdict.error.as_ref().filter(|&error| Some(error) != earlier).map(|error| &error.message);
-    for line in error.into_iter().chain(&row.warning).flat_map(|message| message.lines()) {
+    let notes = notes(evaluation, index);
+    for line in error.into_iter().chain(&notes).chain(&row.warning).flat_map(|message| message.lines()) {
         text += &format!("\n    {line}");
     }
     output::line(text)
+}
+
+/// What a pass rests on. A sweep that the row before also had is not repeated.
+fn notes(evaluation: &Evaluation, index: usize) -> Vec<String> {
+    let verdict = &evaluation.rows[index].verdict;
+    if !verdict.status.passed() {
+        return Vec::new();
+    }
+    let earlier = index.checked_sub(1).and_then(|index| evaluation.rows[index].verdict.sweep.as_ref());
+    let notes = [
+        verdict.bound.as_ref().map(|bound| bound.reason.clone()),
+        verdict.align.map(|bytes| format!("its pointers were aligned to {bytes} bytes")),
+        verdict.sweep.as_ref().filter(|&sweep| Some(sweep) != earlier).map(ToString::to_string),
+        verdict.is_on_own_tensors.then(|| {
+            "timed on the workload's own tensors; a kernel could remember those, so the row takes no rank"
+                .into()
+        }),
+    ];
+    notes.into_iter().flatten().collect()
 }
 
 fn describe(cost: &Cost) -> String {

@@ -96,6 +96,7 @@ impl<'a> Record<'a> {
             return Ok(());
         }
         let (mut row, mut batches) = (bench::row_of(verdict), Vec::new());
+        row.fixed_inputs = verdict.is_on_own_tensors;
         match (cost, self.model) {
             (Some(Cost::Modelled(estimate)), Some(model)) => row.metrics = model.metrics(estimate),
             (Some(Cost::Timed { calls, seconds }), _) => {
