@@ -182,7 +182,7 @@ impl Worker {
 
     fn ask_prepared(&mut self, request: &Request) -> Result<Prepared, Failure> {
         match self.ask(request, &[])? {
-            Reply::Prepared(prepared) => Ok(prepared),
+            Reply::Prepared(prepared) => Ok(*prepared),
             _ => Err(self.out_of_turn()),
         }
     }

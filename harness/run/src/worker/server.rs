@@ -243,12 +243,12 @@ impl Bench {
                 return Ok(Reply::Done);
             }
         }
-        Ok(Reply::Prepared(Prepared {
+        Ok(Reply::Prepared(Box::new(Prepared {
             algorithm: kernel.algorithm(),
             bound: kernel.bound(),
             domain: kernel.domain(),
             scratch_bytes: kernel.scratch_bytes(),
-        }))
+        })))
     }
 }
 

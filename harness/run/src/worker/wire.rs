@@ -88,7 +88,7 @@ pub enum Reply {
     Placed {
         addresses: Vec<Vec<usize>>,
     },
-    Prepared(Prepared),
+    Prepared(Box<Prepared>),
     Timed {
         nanoseconds: u64,
         /// How many of them other processes had the CPU for.
