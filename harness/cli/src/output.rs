@@ -66,6 +66,8 @@ impl Row {
             .with("algorithm", &result.summary.algorithm)
             .with("sve_bits", result.summary.sve_bits)
             .with("precision_bits", result.summary.precision_bits)
+            .with("tolerance", result.summary.tolerance)
+            .with("align", result.summary.align)
             .with("fixed_inputs", result.summary.fixed_inputs.then_some(true))
             .with("seconds", result.statistic("median_seconds"))
             .with("cycles", result.value(ESTIMATED_CYCLES).map(|cycles| cycles as u64))

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use lanebench_session::schema::{BenchmarkResult, BenchmarkSession, ESTIMATED_CYCLES};
+use lanebench_results::statistics::{geometric_mean, median};
+use lanebench_results::{Cache, Source};
+use lanebench_session::schema::BenchmarkSession;
 use serde::Serialize;
 
 use crate::Cpu;
@@ -59,6 +61,9 @@ impl Agreement {
             _ if session.hardware.simulator.is_some() => {
                 Err(format!("session {id} was emulated or modelled"))
             }
+            Some("aarch64") if session.cache() != Cache::Warm => {
+                Err(format!("session {id} timed {} data, and the model is of a warm cache", session.cache()))
+            }
             Some("aarch64") => Ok(()),
             other => Err(format!(
                 "session {id} was measured on {}, not aarch64",
@@ -69,27 +74,27 @@ impl Agreement {
 
     /// Compares the benchmarks that succeeded, on the same workloads, in both sessions. `None` if there are none.
     pub fn new(modelled: &BenchmarkSession, measured: &BenchmarkSession, cpu: &Cpu) -> Option<Self> {
+        let timings = measured.results.iter().zip(measured.measurements());
         let by_id: HashMap<&str, _> =
-            measured.results.iter().map(|result| (&*result.result_id, result)).collect();
-        let pair = |result: &BenchmarkResult| {
-            let timed = by_id.get(&*result.result_id)?;
-            let from_time = || Some(timed.statistic("median_seconds")? * cpu.hertz);
+            timings.map(|(stored, timing)| (&*stored.result_id, (stored, timing))).collect();
+        let pairs = modelled.results.iter().zip(modelled.measurements()).filter_map(|(result, estimate)| {
+            let (timed, timing) = by_id.get(&*result.result_id)?;
+            let from_time = || Some(timing.typical_ms()? / 1e3 * cpu.hertz);
             (timed.key("workload_sha256") == result.key("workload_sha256")).then_some(Pair {
                 id: result.result_id.clone(),
-                estimated: result.value(ESTIMATED_CYCLES)?,
+                estimated: estimate.cycles()?,
                 measured: timed.value("cycles_per_call").or_else(from_time).filter(|&cycles| cycles > 0.0)?,
-                contest: (result.key("workload").to_owned(), result.key("protocol").to_owned()),
+                contest: (estimate.workload.id.clone(), estimate.protocol),
             })
-        };
-        Self::of(modelled.results.iter().filter_map(pair).collect())
+        });
+        Self::of(pairs.collect())
     }
 
     fn of(mut pairs: Vec<Pair>) -> Option<Self> {
         pairs.sort_by(|a, b| b.error().abs().total_cmp(&a.error().abs()));
-        let middle = [pairs.len().checked_sub(1)? / 2, pairs.len() / 2];
         Some(Self {
-            bias: (pairs.iter().map(|pair| pair.error().ln_1p()).sum::<f64>() / pairs.len() as f64).exp(),
-            median_error: middle.map(|index| pairs[index].error().abs() / 2.0).iter().sum(),
+            bias: geometric_mean(pairs.iter().map(|pair| pair.estimated / pair.measured))?,
+            median_error: median(pairs.iter().map(|pair| pair.error().abs()))?,
             rank_agreement: rank_agreement(&pairs, |_, _| true),
             solution_rank_agreement: rank_agreement(&pairs, |a, b| a.contest == b.contest),
             pairs,
@@ -150,13 +155,17 @@ mod tests {
 
     #[test]
     fn sessions_pair_by_id_and_workload_and_prefer_counted_cycles() {
-        use lanebench_session::schema::{Metric, MetricKind};
+        use lanebench_session::schema::{BenchmarkResult, ESTIMATED_CYCLES, Metric, MetricKind, Status};
         let result = |id: &str, sha: &str, metric: Option<(&'static str, f64)>| BenchmarkResult {
             result_id: id.to_owned(),
             primary_metrics: Vec::from_iter(
                 metric.map(|(name, value)| Metric::new(MetricKind::Measured, name, "", "", "", value)),
             ),
-            statistics: [("median_seconds".into(), 1e-6)].into(),
+            status: Status::Success,
+            statistics: match metric {
+                Some((ESTIMATED_CYCLES, _)) => [].into(),
+                _ => [("mean_seconds".into(), 9e-6), ("median_seconds".into(), 1e-6)].into(),
+            },
             comparison_keys: [("workload_sha256".into(), sha.to_owned())].into(),
             ..BenchmarkResult::default()
         };
@@ -182,6 +191,8 @@ mod tests {
         assert!(Agreement::require_hardware(&session).unwrap_err().contains("x86_64"));
         session.hardware.cpu.architecture = Some("aarch64".to_owned());
         assert_eq!(Agreement::require_hardware(&session), Ok(()));
+        session.configuration.execution.cache = lanebench_session::schema::Cache::Cold;
+        assert!(Agreement::require_hardware(&session).unwrap_err().contains("cold"));
         session.hardware.simulator = Some(Default::default());
         assert!(Agreement::require_hardware(&session).unwrap_err().contains("emulated"));
     }

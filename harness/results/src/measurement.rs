@@ -108,6 +108,10 @@ pub struct Measurement {
     pub algorithm: Option<String>,
     /// The precision that it reached on dense data.
     pub precision_bits: Option<f64>,
+    /// The tolerance that the user declared for the solution.
+    pub tolerance: Option<f64>,
+    /// The alignment in bytes that the user declared for it.
+    pub align: Option<u64>,
     /// It was timed on the user's own tensors, which cannot guard against remembered answers.
     pub fixed_inputs: bool,
     /// The solution hands its work to a library, so the speed is not its own.
@@ -133,6 +137,8 @@ impl Measurement {
             error: None,
             algorithm: None,
             precision_bits: None,
+            tolerance: None,
+            align: None,
             fixed_inputs: false,
             delegates: false,
             cost: Cost::Timed(Some(Time { mean_ms, ..Time::default() })),

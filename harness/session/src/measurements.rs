@@ -119,6 +119,8 @@ impl BenchmarkSession {
             error: result.error.as_ref().map(|failure| failure.message.clone()),
             algorithm: summary.algorithm.clone(),
             precision_bits: summary.precision_bits,
+            tolerance: summary.tolerance,
+            align: summary.align,
             fixed_inputs: summary.fixed_inputs,
             delegates: libraries.is_some_and(|libraries| !libraries.is_empty()),
             cost,

@@ -151,7 +151,7 @@ fn print_json(summary: &Summary) -> Result<()> {
                 "protocol": result.protocol, "platform": result.platform, "cache": result.cache,
                 "seconds": result.time().and_then(|time| time.median_ms).map(|ms| ms / 1e3),
                 "cycles": result.cycles(),
-                "precision_bits": result.precision_bits,
+                "precision_bits": result.precision_bits, "tolerance": result.tolerance, "align": result.align,
                 "fixed_inputs": result.fixed_inputs.then_some(true),
                 "speedup": row.speedup.map(|speedup| speedup.ratio),
                 "baseline": row.speedup.map(|speedup| &speedup.baseline.solution),

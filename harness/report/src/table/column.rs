@@ -15,7 +15,16 @@ use super::{Entry, Record, TableError};
 pub(super) const FIXED_COLUMNS: [&str; 8] =
     ["platform", "backend", "label", "mean_ms", "std_ms", "min_ms", "throughput", "speedup"];
 /// Keys that tell how a run went, or whose it was, and so differ between solutions on the same work.
-const OUTCOMES: [&str; 6] = ["verdict", "algorithm", "role", "precision_bits", "fixed_inputs", "delegates"];
+const OUTCOMES: [&str; 8] = [
+    "verdict",
+    "algorithm",
+    "role",
+    "precision_bits",
+    "fixed_inputs",
+    "delegates",
+    "declared_tolerance",
+    "declared_align",
+];
 
 /// One value. Cells order as numbers by value, booleans, text by code point, blanks, failures.
 #[derive(Clone, Debug)]

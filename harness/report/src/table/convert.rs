@@ -24,6 +24,8 @@ impl From<&Measurement> for Record {
             ("algorithm", json!(measurement.algorithm)),
             ("fixed_inputs", json!(measurement.fixed_inputs)),
             ("delegates", json!(measurement.delegates)),
+            ("declared_tolerance", json!(measurement.tolerance)),
+            ("declared_align", json!(measurement.align)),
         ];
         let time = measurement.time();
         let figures = [
@@ -61,7 +63,7 @@ fn with<const N: usize>(axes: &BTreeMap<String, Value>, more: [(&str, Value); N]
 
 impl From<&Record> for Measurement {
     fn from(record: &Record) -> Self {
-        let mut keys = Keys([record.kernel_kwargs.clone(), record.data_kwargs.clone()]);
+        let mut keys = Keys::of(record);
         let (method, _) = Method::split_platform(&record.platform);
         let median_ms = keys.take("median_ms");
         let time = record.mean_ms.map(|mean_ms| Time {
@@ -85,6 +87,8 @@ impl From<&Record> for Measurement {
             error: record.error.clone(),
             algorithm: keys.take("algorithm"),
             precision_bits: keys.take("precision_bits"),
+            tolerance: keys.take("declared_tolerance"),
+            align: keys.take_count("declared_align"),
             fixed_inputs: keys.take("fixed_inputs").unwrap_or_default(),
             delegates: keys.take("delegates").unwrap_or_default(),
             cost: Cost::new(method, time, cycles),
@@ -95,16 +99,25 @@ impl From<&Record> for Measurement {
 }
 
 /// The two maps of a record. Whatever is not taken from them is an axis.
-struct Keys([BTreeMap<String, Value>; 2]);
+struct Keys<'a>([Vec<(&'a String, &'a Value)>; 2]);
 
-impl Keys {
+impl<'a> Keys<'a> {
+    fn of(record: &'a Record) -> Self {
+        Self([&record.kernel_kwargs, &record.data_kwargs].map(Vec::from_iter))
+    }
+
     /// Removes `key`, unless its value is of another type, as another tool's key of that name may be.
     fn take<T: DeserializeOwned>(&mut self, key: &str) -> Option<T> {
-        self.0.iter_mut().find_map(|map| {
-            let value = T::deserialize(map.get(key)?).ok()?;
-            map.remove(key);
+        self.0.iter_mut().find_map(|pairs| {
+            let at = pairs.binary_search_by(|(name, _)| name.as_str().cmp(key)).ok()?;
+            let value = T::deserialize(pairs[at].1).ok()?;
+            pairs.remove(at);
             Some(value)
         })
+    }
+
+    fn rest(&self, map: usize) -> BTreeMap<String, Value> {
+        self.0[map].iter().map(|&(name, value)| (name.clone(), value.clone())).collect()
     }
 
     /// A spreadsheet may save a count as a float.
@@ -121,8 +134,8 @@ impl Keys {
             bytes: self.take_count("bytes"),
             batch_size: self.take_count("batch_size"),
             tags: self.take("tags").unwrap_or_default(),
-            constants: std::mem::take(&mut self.0[0]),
-            variables: std::mem::take(&mut self.0[1]),
+            constants: self.rest(0),
+            variables: self.rest(1),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use csv::{ReaderBuilder, StringRecord};
 
 use super::csv::unguard;
-use super::numbers::Locale;
+use super::numbers::{Locale, may_be_local};
 
 const DELIMITERS: [u8; 3] = *b",;\t";
 /// The header is looked for in this many rows that are not blank.
@@ -27,6 +27,9 @@ impl CsvRows {
     /// the rest of the file does not settle is an error.
     pub fn parse(text: &str, required: &[&str], text_columns: &[&str]) -> Result<Self, String> {
         let (Self { header, mut rows }, delimiter) = Self::parse_delimited(text, required)?;
+        if !rows.iter().any(|(_, row)| row.iter().any(|cell| may_be_local(cell, delimiter))) {
+            return Ok(Self { header, rows });
+        }
         let is_text = Vec::from_iter(header.iter().map(|name| text_columns.contains(&&*name.to_lowercase())));
         let cells = rows.iter().flat_map(|(_, row)| row.iter().zip(&is_text));
         let locale = Locale::of(cells.filter(|(_, is_text)| !**is_text).map(|(cell, _)| cell), delimiter);

@@ -42,9 +42,15 @@ impl Locale {
     }
 }
 
+/// Whether `cell` may be a number that is not plain already. Most files have none.
+pub(super) fn may_be_local(cell: &str, delimiter: u8) -> bool {
+    cell.trim_start_matches([' ', '-']).starts_with(|first: char| first.is_ascii_digit())
+        && (delimiter != b',' || cell.contains(',') || cell.contains(GROUP_MARKS))
+}
+
 /// Whether some locale would read `text` as a number.
 pub(super) fn is_number(text: &str) -> bool {
-    read(text, '.').or_else(|| read(text, ',')).is_some()
+    may_be_local(text, b';') && read(text, '.').or_else(|| read(text, ',')).is_some()
 }
 
 /// `cell` without its group marks and with a decimal point, if it is a number whose decimal mark is `decimal`.

@@ -103,6 +103,8 @@ impl Entry {
                 seed: row.seed,
                 sve_bits: row.sve_bits,
                 precision_bits: row.precision_bits.filter(|bits| bits.is_finite()),
+                tolerance: row.tolerance,
+                align: row.align,
                 fixed_inputs: row.fixed_inputs,
             },
             comparison_keys: comparison_keys(session, &self.benchmark, basis),

@@ -80,6 +80,12 @@ models! {
         /// The precision that it reached on dense data.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub precision_bits: Option<f64>,
+        /// The tolerance that the user declared for the solution.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub tolerance: Option<f64>,
+        /// The alignment in bytes that the user declared for it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub align: Option<u64>,
         /// It was timed on the user's own tensors, which cannot guard against remembered answers.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub fixed_inputs: bool,

@@ -7,6 +7,7 @@ use lanebench_session::record::{Batch, Row};
 use lanebench_session::report::Run;
 use lanebench_session::schema::*;
 use lanebench_session::summary::Summary;
+use lanebench_session::table::ResultTable;
 use serde_json::json;
 
 use crate::support::*;
@@ -67,6 +68,24 @@ fn the_sve_width_is_the_one_that_workers_had() {
     });
     assert!(session.results.iter().all(|result| result.key("device") == "Graviton3 sve128"));
     assert_eq!(session.results[2].summary.sve_bits, Some(512));
+}
+
+#[test]
+fn what_the_check_found_and_the_user_declared_reaches_a_saved_table() {
+    let row = Row {
+        precision_bits: Some(17.5),
+        tolerance: Some(0.01),
+        align: Some(64),
+        fixed_inputs: true,
+        ..Row::passed("bounded")
+    };
+    let session = session(pending("declared", ["a"]), |recorder| {
+        recorder.record(benchmark("def/a", "kernel"), samples(1e-3), row).unwrap();
+    });
+    let table = ResultTable::from_dict(ResultTable::from_session(&session).to_dict()).unwrap();
+    let result = &table.measurements()[0];
+    assert_eq!((result.precision_bits, result.tolerance, result.align), (Some(17.5), Some(0.01), Some(64)));
+    assert!(Summary::from(table).to_string().contains("bounded | fixed inputs"));
 }
 
 #[test]
