@@ -116,6 +116,19 @@ fn a_run_outlives_the_reader_of_its_progress() {
 }
 
 #[test]
+fn bench_and_show_give_the_precision_that_the_check_found() {
+    let folder = Folder::new();
+    folder.ok("new gemm N=4 K=64 --name g --suite .");
+    let bench =
+        "bench --suite . --solution reference-scalar --protocol steady --set execution.sampler=fixed --json";
+    let [timed, shown] =
+        [bench, "show --json"].map(|line| serde_json::from_str::<Value>(&folder.ok(line)).unwrap());
+    assert!(timed["precision_bits"].as_f64().unwrap() > 18.0, "{timed}");
+    assert_eq!(shown["precision_bits"], timed["precision_bits"]);
+    assert_eq!((&shown["role"], shown.get("fixed_inputs")), (&json!("reference"), None));
+}
+
+#[test]
 fn a_printed_next_command_names_the_suite() {
     let folder = Folder::new();
     folder

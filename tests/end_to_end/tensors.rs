@@ -88,6 +88,7 @@ fn a_changed_tensor_is_another_workload() {
         save(&folder, "<f4", "False", "(2, 3)", &floats([value, 2.0, 3.0, 4.0, 5.0, 6.0]));
         folder.ok(&format!("bench --suite . --protocol steady --solution reference-scalar --id {id}"));
     }
+    assert!(folder.ok("show one").contains("fixed inputs"));
     let compared = folder.run(&["compare", "one", "other"]);
     assert!((compared.stdout + &compared.stderr).contains("the workload changed"));
 }

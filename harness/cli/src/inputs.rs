@@ -145,6 +145,6 @@ pub fn is_table(name: &Path) -> Result<bool> {
 fn is_versioned(path: &Path) -> Result<bool> {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(1 << 16).read_to_end(&mut start));
-    read.map_err(lanebench_session::Error::at(path))?;
+    read.map_err(files::Error::at(path))?;
     Ok(Format::of(path)? == Format::Json && String::from_utf8_lossy(&start).contains("\"schema_version\""))
 }

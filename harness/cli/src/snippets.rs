@@ -79,7 +79,7 @@ impl Snippets {
         let mut messages = Vec::from_iter(self.disagreements().map(|failure| &failure.message));
         messages.sort_unstable();
         messages.dedup();
-        messages.iter().for_each(|message| eprintln!("{message}"));
+        messages.iter().for_each(|message| lanebench_run::notice!("{message}"));
         messages.is_empty()
     }
 
@@ -139,12 +139,14 @@ fn disagreement<T>(outcome: &Result<T, Failure>) -> Option<&Failure> {
 /// A suite that cannot be written to is still confirmed for this run.
 fn keep(configuration: &Configuration, confirmations: &Confirmations) {
     let Some(suite) = &configuration.workload.suite else {
-        return eprintln!("the built-in suite cannot keep confirmations; name its folder with --suite");
+        return lanebench_run::notice!(
+            "the built-in suite cannot keep confirmations; name its folder with --suite"
+        );
     };
     let path = suite.join(Confirmations::PATH);
     match write_atomically(&path, |file| write!(file, "{confirmations}")) {
-        Ok(()) => eprintln!("confirmations are in {}; keep it with the suite", path.display()),
-        Err(error) => eprintln!("confirmations hold for this run only: {error}"),
+        Ok(()) => lanebench_run::notice!("confirmations are in {}; keep it with the suite", path.display()),
+        Err(error) => lanebench_run::notice!("confirmations hold for this run only: {error}"),
     }
 }
 

@@ -86,7 +86,7 @@ impl Test {
 
         let summary = format!("{snippets}\n{tally}");
         if context.options.json {
-            eprintln!("{summary}")
+            lanebench_run::notice!("{summary}")
         } else {
             output::line(format_args!("\n{summary}"))?
         }

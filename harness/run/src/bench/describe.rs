@@ -174,6 +174,10 @@ pub fn row_of(verdict: &Verdict) -> Row {
         algorithm: verdict.algorithm.clone(),
         seed: Some(verdict.seed),
         sve_bits: verdict.sve_bits.map(|bits| bits as u32),
+        precision_bits: verdict.precision_bits,
+        tolerance: verdict.tolerance,
+        align: verdict.align.map(|bytes| bytes as u64),
+        fixed_inputs: verdict.is_on_own_tensors,
         ..Row::default()
     }
 }

@@ -258,9 +258,7 @@ impl<'a> Run<'a> {
                 problem.flops(),
             ),
         });
-        let fixed_inputs = planned.case.files().next().is_some();
         match sampled {
-            Ok(row) => Ok(Row { fixed_inputs, ..row }),
             Err(Stop::Row(row)) => Ok(*row),
             other => other,
         }

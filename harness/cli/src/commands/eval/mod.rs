@@ -164,7 +164,9 @@ impl Eval {
             };
             match lanebench_run::select_unchecked(cases.iter().cloned(), &configuration.workload) {
                 Ok(selection) => entrants.push(Entrant { candidate, workloads: selection.workloads }),
-                Err(reason) if is_folder => eprintln!("{} is left out: {reason}", path.display()),
+                Err(reason) if is_folder => {
+                    lanebench_run::notice!("{} is left out: {reason}", path.display())
+                }
                 Err(reason) => return Err(Error::msg(reason).context(candidate.definition)),
             }
         }
