@@ -86,7 +86,7 @@ pub struct Verdict {
     #[serde(default)]
     pub sweep: Option<Coverage>,
     /// Whether the workload's fixed files are among the timed inputs, which a kernel could remember the answer to.
-    #[serde(default)]
+    #[serde(default, rename = "fixed_inputs", skip_serializing_if = "std::ops::Not::not")]
     pub is_on_own_tensors: bool,
     /// The SVE vector length at which it ran. A verdict says nothing about other lengths.
     pub sve_bits: Option<usize>,
