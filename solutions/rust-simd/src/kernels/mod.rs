@@ -3,6 +3,10 @@
 //!
 //! Offsets and steps count elements, not bytes, and no pointer needs more than element alignment.
 
+#[cfg(target_arch = "aarch64")]
+#[macro_use]
+mod asm;
+
 pub mod activation;
 pub mod dot;
 pub mod int8;

@@ -172,6 +172,21 @@ unsafe fn step<L: Lanes, const ROWS: usize>(
     stride: usize,
     load: impl Fn(*const f32) -> L,
 ) {
+    // With few registers, the smaller side stays in them and the other passes through.
+    if const { (ROWS + 1) * GROUP >= L::REGISTERS } {
+        let mut left = [load(a); ROWS];
+        for (row, left) in left.iter_mut().enumerate() {
+            *left = load(a.wrapping_add(row * stride));
+        }
+        for (column, row) in b.into_iter().enumerate() {
+            let right = load(row);
+            for (sums, left) in sums.iter_mut().zip(left) {
+                // SAFETY: the caller vouches for the CPU.
+                sums[column] = unsafe { sums[column].add_product(left, right) };
+            }
+        }
+        return;
+    }
     let right = [load(b[0]), load(b[1]), load(b[2]), load(b[3])];
     for (row, sums) in sums.iter_mut().enumerate() {
         let left = load(a.wrapping_add(row * stride));

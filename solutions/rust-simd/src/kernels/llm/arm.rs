@@ -2,7 +2,6 @@
 #![allow(unsafe_op_in_unsafe_fn, reason = "each body is one call's worth of assembly or intrinsics")]
 
 use std::arch::aarch64::*;
-use std::arch::asm;
 
 use lanebench_ops::BLOCK;
 
@@ -65,9 +64,8 @@ const fn matrices<const SVE: bool, const BITS: usize>() -> Method {
 
 unsafe fn tile<const SVE: bool, const BITS: usize, const ROWS: usize>(tile: &Tile) {
     static BIASES: [f32; 4] = [BIAS; 4];
-    asm!(
-        include_str!("matrix.s"),
-        SVE = const SVE as u8,
+    kernel_asm!(
+        "matrix.s", sve = SVE, all_registers,
         BITS = const BITS,
         ROWS = const ROWS,
         PAIRS = const ROWS.div_ceil(2),
@@ -81,13 +79,6 @@ unsafe fn tile<const SVE: bool, const BITS: usize, const ROWS: usize>(tile: &Til
         scales = out(reg) _,
         first = out(reg) _,
         second = out(reg) _,
-        out("p0") _,
-        out("v0") _, out("v1") _, out("v2") _, out("v3") _, out("v4") _, out("v5") _, out("v6") _, out("v7") _,
-        out("v8") _, out("v9") _, out("v10") _, out("v11") _, out("v12") _, out("v13") _, out("v14") _,
-        out("v15") _, out("v16") _, out("v17") _, out("v18") _, out("v19") _, out("v20") _, out("v21") _,
-        out("v22") _, out("v23") _, out("v24") _, out("v25") _, out("v26") _, out("v27") _, out("v28") _,
-        out("v29") _, out("v30") _, out("v31") _,
-        options(nostack),
     );
 }
 

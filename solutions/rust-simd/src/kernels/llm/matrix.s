@@ -10,44 +10,13 @@
 // Nibbles become the bf16 128 + n, and a block's products start at -128 times the sum of its tokens.
 // Of every sixteen values, a token's step i has those at i, 4 + i, 8 + i and 12 + i.
 
-.if {SVE}
-    .arch_extension sve
-.endif
-.arch_extension bf16
-.arch_extension i8mm
-
 // ---- What differs between the two instruction sets.
 
-.macro either neon, sve
-    .if {SVE}
-        \sve
-    .else
-        \neon
-    .endif
-.endm
-.macro load to, base, vector
-    either "ldr q\to, [\base, #16 * \vector]", "ldr z\to, [\base, #\vector, mul vl]"
-.endm
-.macro store from, base, vector
-    either "str q\from, [\base, #16 * \vector]", "str z\from, [\base, #\vector, mul vl]"
-.endm
 .macro load_pair to, base, pair
     either "ldr q\to, [\base, #16 * \pair]", "ld1rqb z\to\().b, p0/z, [\base, #16 * \pair]"
 .endm
-.macro advance base, vectors
-    either "add \base, \base, #16 * \vectors", "addvl \base, \base, #\vectors"
-.endm
-.macro lanes op, to, left, right
-    either "\op v\to\().4s, v\left\().4s, v\right\().4s", "\op z\to\().s, z\left\().s, z\right\().s"
-.endm
-.macro fused op, to, left, right
-    either "\op v\to\().4s, v\left\().4s, v\right\().4s", "\op z\to\().s, p0/m, z\left\().s, z\right\().s"
-.endm
 .macro halves op, to, left, right
     either "\op v\to\().4s, v\left\().8h, v\right\().8h", "\op z\to\().s, z\left\().h, z\right\().h"
-.endm
-.macro zeroed to
-    either "movi v\to\().2d, #0", "mov z\to\().s, #0"
 .endm
 // The bf16 128, whose lowest bits count in ones.
 .macro base to
@@ -66,25 +35,17 @@
     .endif
 .endm
 
-// ---- Steps that are taken for each pair of rows, whose registers are a, b, c and d.
+// ---- Steps that are taken for each pair of rows, whose registers are sum_a to sum_d.
 
-.macro each step, x=0, y=0
-    \step 0, 0, 1, 2, 3, \x, \y
-    .if {PAIRS} > 1
-        \step 1, 4, 5, 6, 7, \x, \y
-    .endif
-    .if {PAIRS} > 2
-        \step 2, 8, 9, 10, 11, \x, \y
-    .endif
-    .if {PAIRS} > 3
-        \step 3, 12, 13, 14, 15, \x, \y
-    .endif
-    .if {PAIRS} > 4
-        \step 4, 16, 17, 18, 19, \x, \y
-    .endif
-    .if {PAIRS} > 5
-        \step 5, 20, 21, 22, 23, \x, \y
-    .endif
+.macro on_pair pair, action, x, y
+    alias sum_a, (4 * \pair)
+    alias sum_b, (4 * \pair + 1)
+    alias sum_c, (4 * \pair + 2)
+    alias sum_d, (4 * \pair + 3)
+    \action \pair, \x, \y
+.endm
+.macro each action, x=0, y=0
+    repeat {PAIRS}, on_pair, \action, \x, \y
 .endm
 // A lone row fills both halves of its pair, so `bfdot` gives each column in two parts, and sooner.
 .macro multiply to, weights
@@ -105,29 +66,29 @@
         lanes faddp, \to, \to, \other
     .endif
 .endm
-.macro clear pair, a, b, c, d, x, y
-    zeroed \a
-    zeroed \b
-    zeroed \c
-    zeroed \d
+.macro clear pair, x, y
+    zeroed sum_a
+    zeroed sum_b
+    zeroed sum_c
+    zeroed sum_d
 .endm
-.macro start_block pair, a, b, c, d, x, y
+.macro start_block pair, x, y
     .if {BITS} == 8
-        load_pair \c, {before}, 0
-        load_pair \d, {before}, 0
+        load_pair sum_c, {before}, 0
+        load_pair sum_d, {before}, 0
     .else
-        load_pair \c, {first}, \pair
-        load_pair \d, {first}, \pair
+        load_pair sum_c, {first}, \pair
+        load_pair sum_d, {first}, \pair
     .endif
 .endm
-.macro add_products pair, a, b, c, d, x, y
+.macro add_products pair, x, y
     load_pair 29, {tokens}, \pair
     .if {BITS} == 16
-        multiply \a, 24
-        multiply \b, 25
+        multiply sum_a, 24
+        multiply sum_b, 25
     .endif
-    multiply \c, \x
-    multiply \d, \y
+    multiply sum_c, \x
+    multiply sum_d, \y
 .endm
 .macro step x, y
     each add_products, \x, \y
@@ -143,38 +104,38 @@
     lanes zip2, 29, 28, 28
     lanes zip1, 28, 28, 28
 .endm
-.macro add_scaled pair, a, b, c, d, x, y
+.macro add_scaled pair, x, y
     .if {BITS} == 8
         load_pair 26, {first}, \pair
         load_pair 24, {second}, \pair
         load_pair 25, {second}, \pair
-        fused fmla, 24, \c, 26
-        fused fmla, 25, \d, 26
-        fused fmla, \a, 24, 28
-        fused fmla, \b, 25, 29
+        merging fmla, 24, sum_c, 26
+        merging fmla, 25, sum_d, 26
+        merging fmla, sum_a, 24, 28
+        merging fmla, sum_b, 25, 29
     .else
-        fused fmla, \a, \c, 28
-        fused fmla, \b, \d, 29
+        merging fmla, sum_a, sum_c, 28
+        merging fmla, sum_b, sum_d, 29
     .endif
 .endm
-.macro subtract_minima pair, a, b, c, d, x, y
-    load_pair \c, {second}, \pair
-    fused fmls, \a, \c, 28
-    fused fmls, \b, \c, 29
+.macro subtract_minima pair, x, y
+    load_pair sum_c, {second}, \pair
+    merging fmls, sum_a, sum_c, 28
+    merging fmls, sum_b, sum_c, 29
 .endm
-.macro store_row pick, a, b, c, d
-    lanes \pick, 28, \a, \b
+.macro store_row pick
+    lanes \pick, 28, sum_a, sum_b
     store 28, {out}, 0
     .if {BITS} == 16
-        lanes \pick, 28, \c, \d
+        lanes \pick, 28, sum_c, sum_d
         store 28, {out}, 1
     .endif
     add {out}, {out}, {stride}, lsl #2
 .endm
-.macro store_pair pair, a, b, c, d, x, y
-    store_row uzp1, \a, \b, \c, \d
+.macro store_pair pair, x, y
+    store_row uzp1
     .if 2 * \pair + 1 < {ROWS}
-        store_row uzp2, \a, \b, \c, \d
+        store_row uzp2
     .endif
 .endm
 
@@ -234,10 +195,10 @@ each clear
     .if {ROWS} == 1
         add_parts 2, 3
         load 28, {panel}, 0
-        fused fmla, 0, 2, 28
+        merging fmla, 0, 2, 28
         load 28, {panel}, 1
         load_pair 29, {second}, 0
-        fused fmls, 0, 29, 28
+        merging fmls, 0, 29, 28
     .else
         load 28, {panel}, 0
         spread
@@ -263,12 +224,5 @@ b.ne 2b
     store 0, {out}, 0
 .endif
 
-.irp name, either, load, store, load_pair, advance, lanes, fused, halves, zeroed, base, nibbles, each, multiply
-    .purgem \name
-.endr
-.irp name, add_parts, clear, start_block, add_products, step, nibble_step, spread, add_scaled
-    .purgem \name
-.endr
-.irp name, subtract_minima, store_row, store_pair
-    .purgem \name
-.endr
+forget load_pair, halves, base, nibbles, on_pair, each, multiply, add_parts, clear, start_block, add_products, step
+forget nibble_step, spread, add_scaled, subtract_minima, store_row, store_pair

@@ -271,8 +271,7 @@ unsafe fn bytes<D: Int8Dot, const R: usize>(tile: &Tile) {
         unreachable!("more tokens than the registers hold");
     }
     // Four of a token's codes fill one word, or two if they are widened.
-    let parts = WORD / D::DEPTH;
-    let step = parts * WORD;
+    let step = WORD / D::DEPTH * WORD;
     // SAFETY: the caller vouches for the CPU, and for tokens, panel and results of the tile's sizes.
     unsafe {
         D::enabled(
@@ -295,9 +294,11 @@ unsafe fn bytes<D: Int8Dot, const R: usize>(tile: &Tile) {
                         for v in 0..VECTORS {
                             let weights = D::load(words.add(WORD * D::Floats::COUNT * v)).split::<false>();
                             for r in 0..R {
-                                for part in 0..parts {
-                                    let codes = D::factor(token.add(r * tile.token_stride + part * WORD));
-                                    dots[r][v] = dots[r][v].add_scaled(weights[part], codes);
+                                let codes = token.add(r * tile.token_stride);
+                                dots[r][v] = dots[r][v].add_scaled(weights[0], D::factor(codes));
+                                if const { D::DEPTH == 2 } {
+                                    dots[r][v] =
+                                        dots[r][v].add_scaled(weights[1], D::factor(codes.add(WORD)));
                                 }
                             }
                         }

@@ -1,0 +1,36 @@
+//! How kernels are written in Arm assembly.
+//!
+//! A kernel is a `.s` file beside the Rust that binds its operands. It is GNU assembler syntax with the macros of
+//! `common.s`, and with Rust's `{operand}` for registers and constants. The assembler's `.if` and the macro
+//! `repeat` drop what a smaller tile does not have, so one file serves every size.
+
+/// Runs the assembly in a file, as NEON or as SVE. The operands are those of `asm!`, each with a comma after it.
+///
+/// Every kernel may use `p0` to `p2`, and the vector registers but for 8 to 15. Those it may use only after
+/// `all_registers`, since they have to be saved and restored.
+macro_rules! kernel_asm {
+    ($file:literal, sve = $sve:expr, all_registers, $($operands:tt)*) => {
+        kernel_asm!(
+            $file, sve = $sve, $($operands)*
+            out("v8") _, out("v9") _, out("v10") _, out("v11") _,
+            out("v12") _, out("v13") _, out("v14") _, out("v15") _,
+        )
+    };
+    ($file:literal, sve = $sve:expr, $($operands:tt)*) => {
+        std::arch::asm!(
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/kernels/asm/common.s")),
+            include_str!($file),
+            "forget_common",
+            SVE = const $sve as u8,
+            $($operands)*
+            out("p0") _, out("p1") _, out("p2") _,
+            out("v0") _, out("v1") _, out("v2") _, out("v3") _,
+            out("v4") _, out("v5") _, out("v6") _, out("v7") _,
+            out("v16") _, out("v17") _, out("v18") _, out("v19") _,
+            out("v20") _, out("v21") _, out("v22") _, out("v23") _,
+            out("v24") _, out("v25") _, out("v26") _, out("v27") _,
+            out("v28") _, out("v29") _, out("v30") _, out("v31") _,
+            options(nostack),
+        )
+    };
+}

@@ -1,0 +1,57 @@
+// The dot products of ROWS rows of `a` with four rows of `b`, in SVE. Each sum's lanes are left in `partial`.
+//
+// x0 to x5 point to the rows of `a`. z0 to z3 hold `b`, z4 holds `a`, and the sums count down from z31.
+
+.macro alias_sum row, column
+    alias sum, (31 - 4 * \row - \column)
+.endm
+.macro clear_sum column, row
+    alias_sum \row, \column
+    movi dsum, #0
+.endm
+.macro add_product column, row
+    alias_sum \row, \column
+    fmla zsum.s, p0/m, z\column\().s, z4.s
+.endm
+.macro store_sum column, row
+    alias_sum \row, \column
+    store sum, {partial}, (4 * \row + \column)
+.endm
+
+.macro start_row row
+    mov x\row, {a}
+    add {a}, {a}, {stride}, lsl #2
+    repeat 4, clear_sum, \row
+.endm
+.macro step_row row, inside
+    ld1w z4.s, \inside/z, [x\row, {at}, lsl #2]
+    repeat 4, add_product, \row
+.endm
+.macro store_row row
+    repeat 4, store_sum, \row
+.endm
+// One vector of each row, under the predicate `inside`.
+.macro step inside
+    ld1w z0.s, \inside/z, [{b0}, {at}, lsl #2]
+    ld1w z1.s, \inside/z, [{b1}, {at}, lsl #2]
+    ld1w z2.s, \inside/z, [{b2}, {at}, lsl #2]
+    ld1w z3.s, \inside/z, [{b3}, {at}, lsl #2]
+    repeat {ROWS}, step_row, \inside
+.endm
+
+    ptrue p0.s
+    repeat {ROWS}, start_row
+    cmp {at}, {last_whole}
+    b.gt 3f
+2:  // Each whole vector.
+    step p0
+    add {at}, {at}, {lanes}
+    cmp {at}, {last_whole}
+    b.le 2b
+3:  // The rest, if there is any.
+    whilelo p1.s, {at}, {length}
+    b.none 4f
+    step p1
+4:  repeat {ROWS}, store_row
+
+forget alias_sum, clear_sum, add_product, store_sum, start_row, step_row, store_row, step
