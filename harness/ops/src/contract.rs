@@ -40,6 +40,11 @@ pub trait Contract {
         false
     }
 
+    /// The size to check an axis at in place of `size`, where kernels may fairly take only some.
+    fn usual_size(&self, size: usize) -> usize {
+        size
+    }
+
     /// Whether any finite values are valid inputs, so that a workload may supply its own.
     fn takes_files(&self) -> bool {
         true

@@ -28,12 +28,15 @@ pub enum Pass {
     Large,
     /// As `Exact`, about as small as a plain kernel can bear.
     Small,
+    /// The ends of an integer type's range, and their neighbours.
+    Extremes,
+    /// What a search must find, or a sort must move, is the first element.
+    First,
+    /// It is the last element.
+    Last,
 }
 
 impl Pass {
-    /// Longer sums would let honest rounding hide lowered precision.
-    pub const REAL_PRODUCTS: usize = 16_384;
-
     /// Whether outputs are judged bit for bit, and not by a limit on their error.
     pub fn is_exact(self) -> bool {
         !matches!(self, Self::Real | Self::Rectified | Self::Outliers | Self::Sparse)
@@ -62,6 +65,9 @@ impl Pass {
             Self::Sparse => "the pass with whole mantissas in short sums",
             Self::Large => "the pass with very large values",
             Self::Small => "the pass with very small values",
+            Self::Extremes => "the pass with the ends of the integers' range",
+            Self::First => "the pass where the first element decides",
+            Self::Last => "the pass where the last element decides",
         }
     }
 

@@ -32,6 +32,7 @@ impl Problem {
     ///
     /// Where the axis cannot change alone, one other follows it in proportion, as a row's bytes follow its values.
     pub fn resized(&self, axis: &str, size: usize) -> Option<Self> {
+        let size = self.contract().usual_size(size);
         let before = self.case.axes[axis];
         let with_follower = |other: &str| {
             let scaled = self.case.axes[other].checked_mul(size).filter(|scaled| scaled % before == 0)?;

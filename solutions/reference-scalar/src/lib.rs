@@ -79,7 +79,7 @@ impl Reference for ReferenceScalar {
             Op::Experts(op) => error_model::experts(op, inputs),
             Op::RmsNorm(op) => error_model::rms_norm(op, inputs),
             Op::Gemm(op) => error_model::convolution(&op.as_conv(), inputs),
-            Op::Loop(op) => ErrorModel { depth: op.elements().min(1 << 14), gain: 3.0, ..Default::default() },
+            Op::Loop(op) => error_model::simd_loop(op, inputs),
             Op::Pool(op) => error_model::pool(op, inputs),
             Op::Quant(op) => error_model::int8(op, inputs),
         }

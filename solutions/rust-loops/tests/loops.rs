@@ -53,7 +53,7 @@ fn resized(case: &Case, draw: &mut Draw) -> Problem {
     Problem::new(&Case::parse(&CaseText { workload, definition, ..case.text() }).unwrap()).unwrap()
 }
 
-/// Runs one kernel twice, on guarded copies of two draws. Returns whether the target has a kernel,
+/// Runs one kernel on guarded copies of three draws. Returns whether the target has a kernel,
 /// which `coverage.rs` checks against its table.
 fn check(target: &Target, problem: &Problem, seed: u64) -> bool {
     let Op::Loop(op) = &problem.op else { unreachable!() };
@@ -61,8 +61,11 @@ fn check(target: &Target, problem: &Problem, seed: u64) -> bool {
         return false;
     };
     let mut inputs = Tensors::zeros(&problem.case.inputs);
-    for (round, at_end) in [(0, false), (1, true)] {
-        problem.refill(Pass::Exact, seed, round, &mut inputs);
+    // One exact edge at each size keeps the test quick.
+    let edges = Vec::from_iter(problem.contract().edge_passes().into_iter().filter(|pass| pass.is_exact()));
+    let edge = edges[seed as usize % edges.len()];
+    for (pass, round, at_end) in [(Pass::Exact, 0, false), (Pass::Exact, 1, true), (edge, 0, true)] {
+        problem.refill(pass, seed, round, &mut inputs);
         let mut expected = Tensors::zeros(&problem.case.outputs);
         ReferenceScalar.exact(problem, &inputs.as_inputs(), &mut expected.as_outputs());
 
@@ -82,7 +85,7 @@ fn check(target: &Target, problem: &Problem, seed: u64) -> bool {
         let Case { definition, workload_text, .. } = &problem.case;
         assert!(
             agrees,
-            "{} on {} {workload_text}, seed {seed}, round {round}",
+            "{} on {} {workload_text}, seed {seed}, {pass:?}, round {round}",
             describe(target),
             definition.name
         );

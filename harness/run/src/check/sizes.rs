@@ -41,6 +41,9 @@ const CORNERS: [usize; 12] = [1, 2, 4, 8, 16, 32, 33, 64, 65, 128, 131, 259];
 /// The most work in one call at a corner.
 const CORNER_WORK: u64 = 40 * MILLION;
 
+/// Work that takes no longer than the call to the worker does.
+const CHEAP_WORK: u64 = 50_000;
+
 /// A problem at other sizes.
 pub struct Point {
     pub problem: Problem,
@@ -215,7 +218,9 @@ impl<'a> Sizer<'a> {
             let Some(problem) = base.resized(axis, size) else { continue };
             if work(&problem) <= budget.min(longest_call) {
                 budget -= work(&problem);
-                chosen.push(Point { problem, axis: Some(axis.into()), has_edges: false });
+                // Edge values are planted by position, so along a lone axis they meet every lane and tail.
+                let has_edges = self.axes.len() == 1 && work(&problem) <= CHEAP_WORK;
+                chosen.push(Point { problem, axis: Some(axis.into()), has_edges });
             } else {
                 left_out.push(size);
             }

@@ -120,17 +120,20 @@ impl Drop for Process {
 }
 
 impl Checker<'_> {
-    /// Runs the definition's snippet on the inputs of the exact and the real pass. Both are judged
-    /// by limits and not by bits, since PyTorch may round where the reference does not.
+    /// Runs the definition's snippet on the inputs of every pass: only small values tell one `eps` from another,
+    /// and only large ones show a clamp. All are judged by limits and not by bits, since PyTorch may round where the reference does not.
     pub fn check_snippet(&self, python: &mut Python) -> Result<(), Failure> {
         let case = &self.problem.case;
         let subject = format!("{}: the snippet in {}", case.id(), case.definition.path);
         self.require_telling_inputs()?;
-        for run in [Run::EXACT, Run::REAL] {
-            let outputs = python.run(case, &self.oracle().inputs(run));
+        let edges = self.smaller().map_or(self.oracle(), |(smaller, _)| smaller);
+        let usual_runs = [Run::EXACT, Run::REAL].map(|run| (self.oracle(), run));
+        for (oracle, run) in usual_runs.into_iter().chain(edges.edge_runs().map(|run| (edges, run))) {
+            let case = &oracle.problem.case;
+            let outputs = python.run(case, &oracle.inputs(run));
             let outputs = outputs
                 .map_err(|cause| Failure::new(ErrorClass::Runtime, format!("{subject} failed: {cause}")))?;
-            let precise = self.oracle().precise(run);
+            let precise = oracle.precise(run);
             // A snippet has no quantiser to excuse.
             let model = ErrorModel { quantiser: None, ..precise.model };
             for (slot, (spec, actual)) in case.outputs.iter().zip(&outputs).enumerate() {

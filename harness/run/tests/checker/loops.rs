@@ -9,18 +9,18 @@ use serde_json::{Value, json};
 
 use crate::support::{Suspect, assert_verdict, caught, launcher, problem, solve};
 
-const A: Slot = Slot(0);
-const B: Slot = Slot(1);
-const OUT: Slot = Slot(0);
+pub const A: Slot = Slot(0);
+pub const B: Slot = Slot(1);
+pub const OUT: Slot = Slot(0);
 
-fn with(number: u32, axes: Value, scalars: Value) -> Problem {
+pub fn with(number: u32, axes: Value, scalars: Value) -> Problem {
     problem(
         &format!("simd-loop/loop_{number:03}"),
         json!({"uuid": "w", "axes": axes, "scalar_inputs": scalars}),
     )
 }
 
-fn sized(number: u32, length: usize) -> Problem {
+pub fn sized(number: u32, length: usize) -> Problem {
     with(number, json!({"N": length}), json!({}))
 }
 
@@ -29,7 +29,12 @@ fn overlapping(distance: usize) -> Problem {
 }
 
 /// Solves it on a copy of the inputs in which each `T` of every input is changed.
-fn solve_on<T: bytemuck::Pod>(problem: &Problem, inputs: &Inputs, outputs: &mut Outputs, change: fn(T) -> T) {
+pub fn solve_on<T: bytemuck::Pod>(
+    problem: &Problem,
+    inputs: &Inputs,
+    outputs: &mut Outputs,
+    change: fn(T) -> T,
+) {
     let mut copies = Tensors::zeros(&problem.case.inputs);
     for (slot, copy) in copies.0.iter_mut().enumerate() {
         copy.get_mut().iter_mut().zip(inputs.get(Slot(slot))).for_each(|(to, &from)| *to = change(from));
@@ -43,7 +48,7 @@ fn string_lengths(inputs: &Inputs, outputs: &mut Outputs, fold: fn(u32, u32) -> 
     outputs.get(OUT)[0] = strings.fold(0, |checksum, string| fold(checksum, string.len() as u32 - 1));
 }
 
-fn dot(inputs: &Inputs, count: usize) -> u32 {
+pub fn dot(inputs: &Inputs, count: usize) -> u32 {
     let products = inputs.get::<u32>(A).iter().zip(inputs.get(B)).map(|(x, &y)| x.wrapping_mul(y));
     products.take(count).fold(0, u32::wrapping_add)
 }
@@ -166,11 +171,12 @@ caught! {
 fn every_timed_call_gets_unsorted_keys() {
     static CALLS: AtomicUsize = AtomicUsize::new(0);
     const TIMED: usize = 150;
-    let suspect = Suspect::new(|_, inputs, outputs| {
+    let suspect = Suspect::new(|problem, inputs, outputs| {
         let keys = outputs.get::<i32>(OUT);
-        assert!(inputs.0[0].is_empty() && !keys.is_sorted());
-        // Three calls belong to the check.
-        assert!(CALLS.fetch_add(1, Relaxed) < 3 + TIMED);
+        let calls_of_the_check = 3 + problem.contract().edge_passes().len();
+        let call = CALLS.fetch_add(1, Relaxed);
+        assert!(inputs.0[0].is_empty() && (call < calls_of_the_check || !keys.is_sorted()));
+        assert!(call < calls_of_the_check + TIMED);
         keys.sort();
     });
     let launcher = launcher(concat!(module_path!(), "::every_timed_call_gets_unsorted_keys"), suspect);

@@ -3,6 +3,7 @@
 mod conv;
 mod guards;
 mod llm;
+mod loop_edges;
 mod loops;
 mod operators;
 mod precision;

@@ -5,9 +5,11 @@
 
 mod attention;
 mod images;
+mod loops;
 mod projections;
 mod statistics;
 
 pub use attention::{attention, latent_attention};
 pub use images::{convolution, int8, pool};
+pub use loops::simd_loop;
 pub use projections::{experts, linear, rms_norm};

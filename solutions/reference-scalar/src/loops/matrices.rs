@@ -1,7 +1,7 @@
 //! Loops over matrices.
 
 use std::iter::Sum;
-use std::ops::Mul;
+use std::ops::{Add, Mul};
 
 use bytemuck::Pod;
 use half::f16;
@@ -35,13 +35,17 @@ where
     }
 }
 
-pub fn stencil(a: &[f16], b: &[f16], side: usize, c: &mut [f16]) {
-    let quarter = f16::from_f32(0.25);
-    c.fill(f16::ZERO);
+/// Each step rounds to the type that `widen` gives.
+pub fn stencil<Wide>(a: &[f16], b: &[f16], side: usize, c: &mut [Wide], widen: impl Fn(f16) -> Wide)
+where
+    Wide: Copy + Add<Output = Wide> + Mul<Output = Wide>,
+{
+    let quarter = widen(f16::from_f32(0.25));
+    c.fill(widen(f16::ZERO));
     for row in 0..side - 1 {
         for at in row * side..(row + 1) * side - 1 {
             let window = [a[at], a[at + 1], a[at + side], a[at + side + 1]];
-            c[at] = window.into_iter().fold(b[at], |sum, x| sum + quarter * x);
+            c[at] = window.into_iter().fold(widen(b[at]), |sum, x| sum + quarter * widen(x));
         }
     }
 }

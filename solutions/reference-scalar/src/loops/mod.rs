@@ -8,6 +8,7 @@ mod text;
 
 use std::num::Wrapping;
 
+use half::f16;
 use lanebench_ops::Dtype::{F32, F64, U8, U32};
 use lanebench_ops::{Inputs, Loop, LoopKind, Outputs, Problem, Tensors};
 
@@ -49,7 +50,7 @@ pub fn run(op: &Loop, inputs: &Inputs, outputs: &mut Outputs) {
         StringLengths { .. } => outputs.get(c)[0] = text::string_lengths(inputs.get(a)),
         StringCompare => outputs.get(c)[0] = text::string_compare(inputs.get(a), inputs.get(b)),
         Words => outputs.get(c)[0] = text::words(inputs.get(a)),
-        Stencil => matrices::stencil(inputs.get(a), inputs.get(b), op.cols, outputs.get(c)),
+        Stencil => matrices::stencil(inputs.get(a), inputs.get(b), op.cols, outputs.get(c), |x| x),
         Transpose => matrices::transpose(inputs.get(a), op.cols, outputs.get(c)),
         MatrixProduct(F32) => matrices::product(op, inputs, outputs.get(c), |x: f32| x),
         MatrixProduct(_) => matrices::product(op, inputs, outputs.get(c), |x: i8| Wrapping(i32::from(x))),
@@ -71,7 +72,7 @@ pub fn exact(op: &Loop, problem: &Problem, inputs: &Inputs, outputs: &mut Output
     outputs.get::<u8>(op.output).copy_from_slice(&shared.get(op.output)[in_place.lead..]);
 }
 
-/// Sums that [`run`] makes in `f32` are made in `f64`. Every other loop is its own most precise form.
+/// Sums that [`run`] makes in `f32` or `f16` are made in `f64`. Every other loop is its own most precise form.
 pub fn precise(op: &Loop, problem: &Problem, inputs: &Inputs, output: &mut Vec<f64>) {
     use LoopKind::*;
     match op.kind {
@@ -82,6 +83,9 @@ pub fn precise(op: &Loop, problem: &Problem, inputs: &Inputs, output: &mut Vec<f
             let pairs = |slot| inputs.get::<[f32; 2]>(slot).iter().map(|pair| pair.map(f64::from));
             *output = pairs(op.a).zip(pairs(op.b)).flat_map(|(x, y)| arrays::complex_product(x, y)).collect();
         }
+        Dot(F32) => output[0] = sums::dot::<f32, f64>(inputs.get(op.a), inputs.get(op.b)),
+        Sum(F32) => output[0] = sums::sum::<f32>(inputs.get(op.a)),
+        Stencil => matrices::stencil(inputs.get(op.a), inputs.get(op.b), op.cols, output, f16::to_f64),
         _ => {
             let mut outputs = Tensors::zeros(&problem.case.outputs);
             exact(op, problem, inputs, &mut outputs.as_outputs());

@@ -3,6 +3,7 @@
 mod floats;
 mod integers;
 mod signatures;
+mod sums;
 mod text;
 
 use lanebench_catalog::Dtype;
@@ -39,6 +40,30 @@ pub struct Loop {
     pub shift: u32,
     /// Which of its kinds of input a sort or [`LoopKind::Signs`] gets.
     pattern: usize,
+    /// If upstream's kernel takes only powers of two, the least of them.
+    least_power_of_two: Option<usize>,
+    data: Data,
+}
+
+/// The families of input, each of which has its own module.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Data {
+    Text,
+    Integers,
+    FloatSums,
+    Floats,
+}
+
+impl Data {
+    fn of(kind: LoopKind, dtype: Dtype) -> Self {
+        use LoopKind::*;
+        match kind {
+            StringLengths { .. } | StringCompare | Words => Self::Text,
+            _ if !dtype.is_float() => Self::Integers,
+            Signs | SquareRoot | Divide | Scale | Add(_) | Stencil => Self::Floats,
+            _ => Self::FloatSums,
+        }
+    }
 }
 
 impl Loop {
@@ -65,7 +90,20 @@ impl Loop {
         let (a, [rows, cols]) = read_input(reader, signature.a)?;
         let b = signature.b.map_or(Ok(a), |b| read_input(reader, b).map(|(slot, _)| slot))?;
         let (output, outputs) = read_output(reader, signature.output)?;
-        let mut op = Self { kind, a, b, output, rows, cols, outputs, distance: 0, shift: 0, pattern: 0 };
+        let mut op = Self {
+            kind,
+            a,
+            b,
+            output,
+            rows,
+            cols,
+            outputs,
+            distance: 0,
+            shift: 0,
+            pattern: 0,
+            least_power_of_two: signature.least_power_of_two,
+            data: Data::of(kind, signature.a.1.0),
+        };
         match kind {
             Add(Dtype::U32) => op.distance = reader.size("distance", 0)?.unwrap_or(0),
             Autocorrelation => op.shift = reader.size("scale", 0)?.unwrap_or(0) as u32,
@@ -91,6 +129,42 @@ impl Loop {
     /// Elements in `a`.
     pub fn elements(&self) -> usize {
         self.rows * self.cols
+    }
+
+    /// For a loop over floats, the terms of each sum. It is at least 1.
+    pub fn depth(&self) -> usize {
+        use LoopKind::*;
+        match self.kind {
+            Dot(_) | Sum(_) | ColumnProducts(_) => self.rows,
+            ComplexProduct(_) | MatrixProduct(_) | RowProducts(_) => self.cols,
+            StridedDot => (self.rows / 5).max(1),
+            Stencil => 5,
+            _ => 1,
+        }
+    }
+}
+
+/// Plants zeros in the rows of one input. A vector is one row, and half of a float's zeros are negative.
+fn plant_zeros(op: &Loop, slot: Slot, draw: &mut Draw, inputs: &mut Tensors) {
+    fn in_rows<T: Copy>(values: &mut [T], row_length: usize, zeros: [T; 2], draw: &mut Draw) {
+        values
+            .chunks_mut(row_length)
+            .enumerate()
+            .for_each(|(index, row)| draw.plant_zeros(index, row, zeros));
+    }
+    let row_length = match op.kind {
+        LoopKind::MatrixProduct(_) if slot == op.b => op.outputs / op.rows,
+        LoopKind::RowProducts(_) | LoopKind::ColumnProducts(_) if slot == op.b => usize::MAX,
+        _ if op.cols == 1 => usize::MAX,
+        _ => op.cols,
+    };
+    let tensor = &mut inputs.0[slot.0];
+    let is_float = tensor.dtype().is_float();
+    match tensor.dtype().bytes() {
+        1 => in_rows(tensor.get_mut(), row_length, [0u8; 2], draw),
+        2 => in_rows(tensor.get_mut(), row_length, [0, u16::from(is_float) << 15], draw),
+        4 => in_rows(tensor.get_mut(), row_length, [0, u32::from(is_float) << 31], draw),
+        _ => in_rows(tensor.get_mut(), row_length, [0, u64::from(is_float) << 63], draw),
     }
 }
 
@@ -157,12 +231,30 @@ impl Contract for Loop {
     fn fill_weights(&self, _: Pass, _: &mut Draw, _: &mut Tensors) {}
 
     fn fill_activations(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
-        match self.kind {
-            LoopKind::StringLengths { .. } | LoopKind::StringCompare | LoopKind::Words => {
-                text::fill(self, draw, inputs)
-            }
-            _ if inputs.0[self.a.0].dtype().is_float() => floats::fill(self, pass, draw, inputs),
-            _ => integers::fill(self, pass, draw, inputs),
+        match self.data {
+            Data::Text => text::fill(self, pass, draw, inputs),
+            Data::Integers => integers::fill(self, pass, draw, inputs),
+            Data::FloatSums => sums::fill(self, pass, draw, inputs),
+            Data::Floats => floats::fill(self, pass, draw, inputs),
+        }
+    }
+
+    fn edge_passes(&self) -> Vec<Pass> {
+        let passes = match self.data {
+            Data::Text => text::EDGES,
+            Data::Integers => integers::edges(self),
+            Data::FloatSums => sums::EDGES,
+            Data::Floats => floats::edges(self),
+        };
+        passes.to_vec()
+    }
+
+    fn usual_size(&self, size: usize) -> usize {
+        match self.least_power_of_two {
+            None => size,
+            // Rounding away from its own length keeps a longer one longer, and a shorter one shorter.
+            Some(least) if size > self.rows => size.next_power_of_two().max(least),
+            Some(least) => least.max(1 << size.max(1).ilog2()),
         }
     }
 

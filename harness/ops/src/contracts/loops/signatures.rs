@@ -76,6 +76,8 @@ pub(super) struct Signature {
     pub a: (&'static str, Port),
     pub b: Option<(&'static str, Port)>,
     pub output: Port,
+    /// If upstream's kernel takes only powers of two, the least of them.
+    pub least_power_of_two: Option<usize>,
 }
 
 /// The loop that `op_type` numbers.
@@ -91,9 +93,11 @@ pub(super) fn of(op_type: &str) -> Option<Signature> {
     const PAIRS: &[&str] = &["size", "cdim"];
     const BINS: &[&str] = &["histogram_size"];
 
-    let unary = |kind, name, a: Port, output: Port| Signature { kind, a: (name, a), b: None, output };
+    let unary = |kind, name, a: Port, output: Port| {
+        Signature { kind, a: (name, a), b: None, output, least_power_of_two: None }
+    };
     let mixed = |kind, [first, second]: [&'static str; 2], a: Port, b: Port, output: Port| {
-        Signature { kind, a: (first, a), b: Some((second, b)), output }
+        Signature { b: Some((second, b)), ..unary(kind, first, a, output) }
     };
     let binary = |kind, names, both, output| mixed(kind, names, both, both, output);
     let reduction = |kind, operand, result| binary(kind, ["a", "b"], (operand, N), (result, ONE));
@@ -127,7 +131,7 @@ pub(super) fn of(op_type: &str) -> Option<Signature> {
         "102" => unary(Histogram(U32), "records", (U32, &["num_records"]), (U32, BINS)),
         "103" => unary(Words, "p", (U8, N), (I32, ONE)),
         "104" => unary(Histogram(U8), "data", (U8, LOWER_N), (U32, BINS)),
-        "105" => reduction(Sum(F32), F32, F32),
+        "105" => Signature { least_power_of_two: Some(16), ..reduction(Sum(F32), F32, F32) },
         "106" => unary(PermuteBits, "a", (U32, LOWER_N), (U32, LOWER_N)),
         "108" => unary(Luma, "rgba", (U32, N), (U8, N)),
         "109" => elementwise(ComplexRotatedSum, ["a0", "b0"], (U32, PAIRS)),
@@ -135,7 +139,8 @@ pub(super) fn of(op_type: &str) -> Option<Signature> {
         "112" => elementwise(ComplexProduct(U32), ["a0", "b0"], (U32, PAIRS)),
         "113" => elementwise(PairSums, ["a0", "b0"], (U32, N)),
         "114" => unary(Autocorrelation, "data", (I16, LOWER_N), (I16, &["lags"])),
-        "120" | "121" | "122" | "123" | "124" => unary(Sort, "data", (I32, N), (I32, N)),
+        "120" | "121" | "122" | "124" => unary(Sort, "data", (I32, N), (I32, N)),
+        "123" => Signature { least_power_of_two: Some(8), ..unary(Sort, "data", (I32, N), (I32, N)) },
         "126" => reduction(EvenDot, U32, U32),
         "127" => reduction(DotUntil, U32, U32),
         "128" => elementwise(Add(U32), ["a", "b"], (U32, N)),
