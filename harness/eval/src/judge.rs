@@ -142,6 +142,7 @@ impl Judge<'_> {
             .map(String::from);
         checker.repeat = Repeat::Command([&command[..], &self.repeat_options, &["--filter".into()]].concat());
         checker.sweep = self.sweep.as_ref();
+        checker.may_keep_weights = true;
         checker
     }
 

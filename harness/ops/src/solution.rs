@@ -73,7 +73,8 @@ pub struct Bound {
 pub struct Domain {
     /// What it is limited to.
     pub reason: String,
-    /// The passes that go beyond that. [`Pass::Real`], which is timed, is never excused.
+    /// The passes that go beyond that. [`Pass::Real`] is never excused. A workload's own tensors are, if
+    /// [`Pass::Exact`] is.
     pub outside: Vec<Pass>,
 }
 

@@ -10,6 +10,10 @@ use npyz::{NpyFile, Order};
 
 /// Reads every file of the workload, and keeps none. The error names the workload, the file and the cause.
 pub fn check(problem: &Problem) -> Result<(), String> {
+    // A check says why a workload is too large for it.
+    if crate::memory::require_of_limit(problem.case.bytes()).is_err() {
+        return Ok(());
+    }
     let inputs = problem.case.inputs.iter().enumerate();
     inputs
         .filter(|(_, spec)| problem.case.file(&spec.name).is_some())
@@ -18,6 +22,8 @@ pub fn check(problem: &Problem) -> Result<(), String> {
 
 /// The workload's files, and the real pass's values for its other inputs.
 pub fn inputs(problem: &Problem, seed: u64) -> Result<Tensors, String> {
+    crate::memory::require(problem.case.bytes())
+        .map_err(|reason| format!("{}: it {reason}", problem.case.id()))?;
     let (mut inputs, weights) = (problem.fill(Pass::Real, seed), problem.contract().weights());
     let read = |inputs: &mut Tensors, are_weights: bool| {
         let chosen =

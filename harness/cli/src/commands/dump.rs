@@ -23,9 +23,13 @@ pub struct Dump {
     /// The folder to write into
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Which pass's inputs
-    #[arg(long, value_parser = ["exact", "real"], default_value = "exact")]
-    inputs: String,
+    /// Which pass's inputs: exact, real, rectified, outliers, zeros, blank, ties, wide, sparse, large or small
+    #[arg(long, value_name = "PASS", value_parser = parse_pass, default_value = "exact")]
+    inputs: Pass,
+}
+
+fn parse_pass(name: &str) -> serde_json::Result<Pass> {
+    serde_json::from_value(name.into())
 }
 
 impl Dump {
@@ -33,7 +37,7 @@ impl Dump {
         let configuration = context.configuration(Some(&self.filter))?;
         let solutions = context.registry.select(&configuration.backend.solutions).map_err(Error::msg)?;
         let protocol = context::protocols(&configuration).pop().unwrap_or(Protocol::Steady);
-        let pass = if self.inputs == "real" { Pass::Real } else { Pass::Exact };
+        let pass = self.inputs;
         let (mut written, mut failed) = (0, 0);
         for (case, problem) in context.select(&configuration)?.workloads {
             let Ok(problem) = problem.inspect_err(|reason| notice!("{}: unsupported: {reason}", case.id()))

@@ -21,7 +21,7 @@ use std::sync::OnceLock;
 
 use lanebench_ops::{Pass, Problem, Protocol, Reference, Tensors, Unsupported};
 
-use self::judge::{Judge, poison};
+use self::judge::Judge;
 use self::oracle::{Draws, Oracle, Run};
 pub use self::repeat::Repeat;
 pub use self::rotation::{Contestant, Rounds};
@@ -42,6 +42,8 @@ pub struct Checker<'a> {
     pub repeat: Repeat,
     /// Whether [`Checker::check`] leaves a solution ready to be timed with a cold cache.
     pub is_cold: bool,
+    /// Whether the solution might keep packed weights between `oneshot` calls, as a user's kernel might.
+    pub may_keep_weights: bool,
     /// With one, a check also goes through other sizes, and has every kind of value at the workload's own.
     pub sweep: Option<&'a Sweep>,
     /// Asked once, while no worker holds any of the problem's memory.
@@ -61,6 +63,7 @@ impl<'a> Checker<'a> {
         Self {
             repeat: Repeat::default(),
             is_cold: false,
+            may_keep_weights: false,
             sweep: None,
             fits: OnceLock::new(),
             problem,
@@ -96,6 +99,9 @@ impl<'a> Checker<'a> {
 
     /// After [`Checker::check`] and at least one timed call, judges the output that timing left.
     pub fn recheck(&self, worker: &mut Worker, verdict: &Verdict) -> Result<(), Failure> {
+        if verdict.is_outside_domain {
+            return Ok(());
+        }
         let judge =
             Judge { oracle: self.oracle(), run: self.oracle().timed_run(), declared: verdict.bound.as_ref() };
         let fault = judge.judge(&worker.read(0)?).fault;
@@ -109,15 +115,7 @@ impl<'a> Checker<'a> {
         self.conclude(worker, solution, protocol, |trial| {
             trial.stage(oracle, Run::EXACT, Placement::Start, protocol == Protocol::Steady)?;
             if warm_ups > 0 {
-                // On other activations, or a kernel could remember the answer to the marked call.
-                let inputs = oracle.inputs(Run::EXACT);
-                let weights = self.problem.contract().weights();
-                let mut others = inputs.clone().into_owned();
-                self.problem.refill(Pass::Exact, self.seed, 1, &mut others);
-                trial.worker.write(0, &others, &weights)?;
-                trial.worker.time(warm_ups)?;
-                trial.worker.write(0, &inputs, &weights)?;
-                trial.worker.poison(poison(self.problem, Run::EXACT))?;
+                trial.warm_up(warm_ups)?;
             }
             let prepared = trial.worker.mark()?;
             trial.note(prepared);
@@ -201,6 +199,7 @@ impl<'a> Checker<'a> {
                 verdict.rms_error = trial.errors.map(|errors| errors.rms);
                 verdict.precision_bits = trial.errors.map(|errors| errors.precision_bits(dtype));
                 verdict.sweep = trial.coverage;
+                verdict.is_outside_domain = trial.is_outside_domain;
                 (verdict, trial.run.name(), trial.sizes)
             }
         };

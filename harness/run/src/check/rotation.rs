@@ -122,7 +122,9 @@ impl Checker<'_> {
             });
             let mut precise = None;
             for (contestant, sets) in contestants.iter_mut().zip(&outputs) {
-                let Some(sets) = sets else { continue };
+                let Some(sets) = sets.as_ref().filter(|_| !contestant.verdict.is_outside_domain) else {
+                    continue;
+                };
                 self.attempt(contestant, protocol, |contestant| {
                     let judge =
                         Judge { oracle: self.oracle(), run, declared: contestant.verdict.bound.as_ref() };

@@ -1,6 +1,6 @@
 //! One solution on its way through the runs of a check.
 
-use lanebench_ops::{Bound, Pass, Protocol};
+use lanebench_ops::{Bound, Domain, Pass, Protocol};
 
 use super::compare::Errors;
 use super::judge::{Judge, poison};
@@ -30,6 +30,8 @@ pub struct Trial<'t> {
     /// The errors on the timed inputs, or in the run that failed.
     pub errors: Option<Errors>,
     pub coverage: Option<Coverage>,
+    /// Whether it was wrong on the workload's own tensors, which its domain excuses.
+    pub is_outside_domain: bool,
 }
 
 impl<'t> Trial<'t> {
@@ -55,6 +57,7 @@ impl<'t> Trial<'t> {
             bound: None,
             errors: None,
             coverage: None,
+            is_outside_domain: false,
         })
     }
 
@@ -128,6 +131,24 @@ impl<'t> Trial<'t> {
         self.worker.poison(poison(oracle.problem, run))
     }
 
+    /// Makes `calls` calls on other data than the staged exact inputs, so that nothing from them can be remembered.
+    pub fn warm_up(&mut self, calls: u64) -> Result<(), Failure> {
+        let Checker { problem, seed, may_keep_weights, .. } = *self.checker;
+        let inputs = self.checker.oracle().inputs(Run::EXACT);
+        let changes_weights = may_keep_weights && self.protocol == Protocol::Oneshot;
+        let mut others =
+            if changes_weights { problem.fill(Pass::Exact, !seed) } else { inputs.clone().into_owned() };
+        problem.refill(Pass::Exact, seed, 1, &mut others);
+        let write = |worker: &mut Worker, data| match changes_weights {
+            true => worker.write(0, data, &[]).and_then(|()| worker.load(false).map(drop)),
+            false => worker.write(0, data, &problem.contract().weights()),
+        };
+        write(self.worker, &others)?;
+        self.worker.time(calls)?;
+        write(self.worker, &inputs)?;
+        self.worker.poison(poison(problem, Run::EXACT))
+    }
+
     /// Keeps what the kernel says of itself.
     pub fn note(&mut self, prepared: Prepared) {
         if self.sizes.is_none() {
@@ -149,8 +170,16 @@ impl<'t> Trial<'t> {
             self.need(judgement.bound);
             return Ok(());
         };
-        let domain = prepared.domain.as_ref().filter(|_| run.pass() != Pass::Real);
-        if let Some(domain) = domain.filter(|domain| domain.outside.contains(&run.pass())) {
+        let is_outside = |domain: &&Domain| match run {
+            // A user's tensors may hold whatever the exact pass does.
+            Run::Own => domain.outside.contains(&Pass::Exact),
+            _ => run != Run::REAL && domain.outside.contains(&run.pass()),
+        };
+        if let Some(domain) = prepared.domain.as_ref().filter(is_outside) {
+            if run == Run::Own {
+                self.is_outside_domain = true;
+                self.errors = judgement.errors;
+            }
             let tolerance = declared.map(|bound| bound.tolerance).unwrap_or_default();
             self.need(Some(Bound { reason: domain.reason.clone(), tolerance }));
             return Ok(());

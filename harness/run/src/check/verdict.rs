@@ -88,6 +88,9 @@ pub struct Verdict {
     /// Whether the workload's fixed files are among the timed inputs, which a kernel could remember the answer to.
     #[serde(default, rename = "fixed_inputs", skip_serializing_if = "std::ops::Not::not")]
     pub is_on_own_tensors: bool,
+    /// Whether those files lie outside a baseline's stated domain, so that its timed outputs are wrong.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_outside_domain: bool,
     /// The SVE vector length at which it ran. A verdict says nothing about other lengths.
     pub sve_bits: Option<usize>,
     /// Why it did not pass.
@@ -110,6 +113,7 @@ impl Verdict {
             align: None,
             sweep: None,
             is_on_own_tensors: false,
+            is_outside_domain: false,
             sve_bits: None,
             error,
         }
