@@ -146,3 +146,19 @@ fn the_probe_gives_a_rate_for_each_size() {
     assert!(rows.iter().all(|row| row["bytes_per_second"].as_f64() > Some(0.0)));
     assert!(folder.fails(2, "probe 0").contains("from 0.25"));
 }
+
+#[test]
+fn an_outlier_behind_a_clip_fails_no_right_kernel() {
+    let folder = Folder::new();
+    folder.ok("new conv2d C_in=16 C_out=16 kernel=3 pad=1 size=12 activation=relu6 --name layer --suite .");
+    let path = "workloads/conv2d/layer.jsonl";
+    let mut workload: Value = serde_json::from_str(&fs::read_to_string(folder.path(path)).unwrap()).unwrap();
+    workload["inputs"]["input"] = json!({"type": "tensor", "path": "b.npy"});
+    folder.write(path, &workload.to_string());
+    let pixel = |at: usize| if at == 77 { 30_000.0 } else { (at as f32).sin().max(0.0) };
+    let bytes = Vec::from_iter((0..16 * 144).flat_map(|at| pixel(at).to_le_bytes()));
+    save(&folder, "<f4", "False", "(1, 16, 12, 12)", &bytes);
+    let rows = rows(&folder.ok(&format!("{TEST} --json")));
+    let mut passed = rows.iter().filter(|row| row["status"] != "unsupported");
+    assert!(passed.clone().count() > 0 && passed.all(|row| row["fixed_inputs"] == true));
+}

@@ -6,7 +6,8 @@ pub(crate) use crate::pass::Pass;
 use crate::tensor::{Slot, Tensors};
 
 /// What [`Contract::why_inexact`] says of an operator that divides.
-pub(crate) const RECIPROCAL: &str = "it rounds where a division would not, as a reciprocal does";
+pub(crate) const EARLY_RECIPROCAL: &str =
+    "it rounds before it sums, as scaling each term by a reciprocal does";
 /// What [`Contract::why_inexact`] says of quantised weights with float activations.
 pub(crate) const QUANTISER: &str =
     "it rounds values that a symmetric int8 quantiser keeps, as an asymmetric one does";
@@ -32,7 +33,13 @@ pub trait Contract {
 
     /// Why a right kernel may round even on exact inputs, if it may. Such a kernel is `bounded`.
     fn why_inexact(&self) -> Option<&'static str> {
-        None
+        self.divides().then_some(EARLY_RECIPROCAL)
+    }
+
+    /// Whether the answer goes through a division. No input keeps every reciprocal exact, so the last few bits
+    /// of an output are free.
+    fn divides(&self) -> bool {
+        false
     }
 
     /// Whether the answer goes through `exp`. The usual one is clamped, and gives a tiny number in place of 0.

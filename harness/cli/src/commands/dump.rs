@@ -23,7 +23,7 @@ pub struct Dump {
     /// The folder to write into
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Which pass's inputs: exact, real, rectified, outliers, zeros, blank, ties, wide, sparse, large or small
+    /// Which pass's inputs: exact, real, or another that the checker has, such as zeros or large
     #[arg(long, value_name = "PASS", value_parser = parse_pass, default_value = "exact")]
     inputs: Pass,
 }

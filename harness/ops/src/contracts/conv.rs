@@ -5,7 +5,7 @@ use lanebench_catalog::Dtype::F32;
 use super::activation::Activation;
 use super::conv_layout::Layout;
 use super::window::Window;
-use crate::contract::{Contract, Pass, RECIPROCAL};
+use crate::contract::{Contract, Pass};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -197,12 +197,12 @@ impl Contract for Conv {
     }
 
     fn why_inexact(&self) -> Option<&'static str> {
-        let divides = self.has_exponential() || matches!(self.activation, Activation::HardSwish { .. });
-        if self.shape.is_pointwise() {
-            divides.then_some(RECIPROCAL)
-        } else {
-            Some("it rounds where a direct sum would not, as Winograd's larger tiles do")
-        }
+        let winograd = "it rounds where a direct sum would not, as Winograd's larger tiles do";
+        (!self.shape.is_pointwise()).then_some(winograd)
+    }
+
+    fn divides(&self) -> bool {
+        self.has_exponential() || matches!(self.activation, Activation::HardSwish { .. })
     }
 
     fn has_exponential(&self) -> bool {

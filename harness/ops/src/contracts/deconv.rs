@@ -64,6 +64,10 @@ impl Contract for Deconv {
         self.0.why_inexact()
     }
 
+    fn divides(&self) -> bool {
+        self.0.divides()
+    }
+
     fn has_exponential(&self) -> bool {
         self.0.has_exponential()
     }

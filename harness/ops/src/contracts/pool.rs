@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lanebench_catalog::Dtype::F32;
 
 use super::window::{COLS, ROWS, Window};
-use crate::contract::{Contract, Pass, RECIPROCAL};
+use crate::contract::{Contract, Pass};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -225,7 +225,7 @@ impl Contract for Pool {
         }
     }
 
-    fn why_inexact(&self) -> Option<&'static str> {
-        (self.kind != PoolKind::Max).then_some(RECIPROCAL)
+    fn divides(&self) -> bool {
+        self.kind != PoolKind::Max
     }
 }

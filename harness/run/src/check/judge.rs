@@ -106,8 +106,12 @@ impl Judge<'_> {
     fn drop_free_differences(&self, output: &Output, expected: &[f64], wrong: &mut Vec<usize>) {
         /// Of the largest output. A clamped `exp` leaves far less than this in place of a zero.
         const NEGLIGIBLE: f64 = 1e-12;
-        let has_exponential = self.oracle.problem.contract().has_exponential();
-        let negligible = if has_exponential { NEGLIGIBLE * largest(expected).max(1e-18) } else { 0.0 };
+        /// Of an output: a reciprocal and its Newton step, and the products with it.
+        const RECIPROCAL_ERROR: f64 = 4.0 * f32::EPSILON as f64;
+        let contract = self.oracle.problem.contract();
+        let last_bits = if contract.divides() { RECIPROCAL_ERROR } else { 0.0 };
+        let negligible =
+            if contract.has_exponential() { NEGLIGIBLE * largest(expected).max(1e-18) } else { 0.0 };
         let actual = output.actual.to_f64();
         wrong.retain(|&at| {
             // The true answer, rounded once, is right even where the reference's own types round twice.
@@ -117,7 +121,8 @@ impl Judge<'_> {
                 _ => return true,
             };
             let is_negligible = actual[at].abs() <= negligible && nearest.abs() <= negligible;
-            actual[at] != nearest && !is_negligible
+            let is_near = actual[at] == nearest || (actual[at] - nearest).abs() < last_bits * nearest.abs();
+            !is_near && !is_negligible
         });
     }
 

@@ -32,6 +32,10 @@ impl Limit {
                 // The rows of real weights resemble each other, and so do their errors.
                 noise.samples = noise.samples.min(16.0);
             }
+            if run.pass().is_exact() {
+                // Whole numbers can all lie halfway between an asymmetric quantiser's steps, zeros too.
+                noise.share *= 4.0;
+            }
             noise.limit()
         });
         let magnitude = model.magnitude.max(root_mean_square(expected)).max(f64::MIN_POSITIVE);

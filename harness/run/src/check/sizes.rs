@@ -181,8 +181,8 @@ impl<'a> Sizer<'a> {
         let mut seen = HashSet::new();
         plan.points.retain(|point| seen.insert(Vec::from_iter(point.problem.case.axes.values().copied())));
 
-        let corners =
-            CORNERS.iter().map(|&size| self.with_all(size)).take_while(|corner| work(corner) <= CORNER_WORK);
+        let corners = CORNERS.iter().map(|&size| self.with_all(size));
+        let corners = corners.take_while(|corner| work(corner) <= CORNER_WORK).chain(self.lopsided());
         let corners =
             corners.filter(|corner| seen.insert(Vec::from_iter(corner.case.axes.values().copied())));
         plan.points.extend(corners.map(|problem| Point { problem, axis: None, has_edges: false }));
@@ -190,6 +190,21 @@ impl<'a> Sizer<'a> {
         let quick = bases.into_iter().filter(|base| work(base) <= CORNER_WORK / 10).take(2);
         plan.points.extend(quick.map(|problem| Point { problem, axis: None, has_edges: true }));
         plan
+    }
+
+    /// Each length very short and very long, with all the others as long as is quick. Tiers cannot afford
+    /// others that hold a block, or even a whole tile, once there are many axes.
+    fn lopsided(&self) -> Vec<Problem> {
+        let others = [259, 131, 67, 35, 19, 11].map(|size| self.with_all(size));
+        let mut problems = Vec::new();
+        for (axis, step) in self.axes.iter().filter(|_| self.axes.len() > 1) {
+            let long = if *step == 1 { 259 } else { 17 };
+            for steps in if axis.is_count { vec![2] } else { vec![1, 2, 5, long] } {
+                let mut resized = others.iter().filter_map(|base| base.resized(&axis.name, steps * step));
+                problems.extend(resized.find(|problem| work(problem) <= CORNER_WORK / 3));
+            }
+        }
+        problems
     }
 
     fn add_tier(

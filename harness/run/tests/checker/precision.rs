@@ -88,6 +88,9 @@ on_every_seed! {
     asymmetric_int8_activations_are_bounded: blocks("ggml_q8_0", 544) => Bounded [],
     |p, i, o| in_blocks(p, i, o, 32, quantise_asymmetrically);
 
+    asymmetric_int8_activations_in_blocks_of_256_are_bounded: blocks("ggml_q4_K", 288) => Bounded [],
+    |p, i, o| in_blocks(p, i, o, 256, quantise_asymmetrically);
+
     truncated_int8_activations: blocks("ggml_q8_0", 544) => Wrong ["real pass"],
     |p, i, o| in_blocks(p, i, o, 32, |block| quantise(block, 127.0, f32::trunc));
 
@@ -102,10 +105,17 @@ on_every_seed! {
 caught! {
     a_plain_sum_of_a_million_products_is_right: gemm("fp32", [1, 1, 1 << 20]) => Exact [], solve;
 
-    a_mean_by_a_reciprocal_is_bounded: problem("pooling/pooling_fp32_global_avg", json!({"axes": {"N": 1, "C": 9, "H": 7, "W": 7}})) => Bounded [],
+    a_norm_by_reciprocals_is_right: crate::llm::norm(41) => Exact [],
     |_, i, o| {
-        for (plane, mean) in i.get::<f32>(Slot(0)).chunks(49).zip(o.get::<f32>(OUTPUT)) {
-            *mean = plane.iter().map(|value| value * (1.0 / 49.0)).sum();
+        let (x, weights) = (i.get::<f32>(Slot(0)), i.get::<f32>(Slot(1)));
+        let scale = (x.iter().map(|x| x * x).sum::<f32>() * (1.0 / 41.0) + 1e-6).sqrt().recip().next_down();
+        o.get(OUTPUT).iter_mut().enumerate().for_each(|(at, output)| *output = x[at] * scale * weights[at]);
+    };
+
+    a_mean_of_scaled_terms_is_bounded: problem("pooling/pooling_fp32_global_avg", json!({"axes": {"N": 1, "C": 64, "H": 47, "W": 47}})) => Bounded [],
+    |_, i, o| {
+        for (plane, mean) in i.get::<f32>(Slot(0)).chunks(47 * 47).zip(o.get::<f32>(OUTPUT)) {
+            *mean = plane.iter().map(|value| value * (1.0 / 2209.0)).sum();
         }
     };
 }

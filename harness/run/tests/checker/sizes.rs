@@ -8,6 +8,8 @@ use lanebench_run::{Checker, Status, Sweep, Verdict, Worker};
 
 use crate::support::{Body, Suspect, assert_verdict, conv, gemm, launcher, solve};
 
+type SizeOf<'a> = &'a dyn Fn(&str) -> usize;
+
 fn swept(test: &str, problem: &Problem, body: Body) -> Verdict {
     let launcher = launcher(&format!("checker::sizes::{test}"), Suspect::new(body));
     let sweep = Sweep::default();
@@ -17,12 +19,7 @@ fn swept(test: &str, problem: &Problem, body: Body) -> Verdict {
 }
 
 /// Solves the problem, and spoils its last output if `is_wrong` holds for its sizes.
-fn spoil(
-    problem: &Problem,
-    inputs: &Inputs,
-    outputs: &mut Outputs,
-    is_wrong: fn(&dyn Fn(&str) -> usize) -> bool,
-) {
+fn spoil(problem: &Problem, inputs: &Inputs, outputs: &mut Outputs, is_wrong: fn(SizeOf) -> bool) {
     solve(problem, inputs, outputs);
     if is_wrong(&|axis| problem.case.axes[axis]) {
         *outputs.get::<f32>(Slot(0)).last_mut().unwrap() += 1.0;

@@ -5,7 +5,7 @@ use lanebench_catalog::Dtype::{Bf16, F32};
 
 use super::product;
 use super::row::repeat;
-use crate::contract::{Contract, Pass, RECIPROCAL};
+use crate::contract::{Contract, Pass};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -237,8 +237,8 @@ impl Contract for Attention {
         store(inputs, self.value, values);
     }
 
-    fn why_inexact(&self) -> Option<&'static str> {
-        Some(RECIPROCAL)
+    fn divides(&self) -> bool {
+        true
     }
 
     fn has_exponential(&self) -> bool {

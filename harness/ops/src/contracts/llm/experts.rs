@@ -8,7 +8,7 @@ use super::linear::check_formats;
 use super::matrix::{ColumnAxes, Encoding, Matrix};
 use super::product;
 use super::row::{Row, repeat};
-use crate::contract::{Contract, Pass, QUANTISER, RECIPROCAL};
+use crate::contract::{Contract, EARLY_RECIPROCAL, Pass, QUANTISER};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -263,7 +263,11 @@ impl Contract for Experts {
     }
 
     fn why_inexact(&self) -> Option<&'static str> {
-        Some(if self.gate.is_quantised() { QUANTISER } else { RECIPROCAL })
+        Some(if self.gate.is_quantised() { QUANTISER } else { EARLY_RECIPROCAL })
+    }
+
+    fn divides(&self) -> bool {
+        true
     }
 
     fn has_exponential(&self) -> bool {

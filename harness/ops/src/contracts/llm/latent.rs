@@ -6,7 +6,7 @@ use super::attention::{AttentionShape, store};
 use super::matrix::{Encoding, Matrix};
 use super::product;
 use super::row::repeat;
-use crate::contract::{Contract, Pass, RECIPROCAL};
+use crate::contract::{Contract, Pass};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -88,8 +88,8 @@ impl Contract for LatentAttention {
         AttentionShape::edge_passes()
     }
 
-    fn why_inexact(&self) -> Option<&'static str> {
-        Some(RECIPROCAL)
+    fn divides(&self) -> bool {
+        true
     }
 
     fn has_exponential(&self) -> bool {

@@ -77,7 +77,8 @@ impl Linear {
         }
         let scales = repeat(blocks, || UNIT * adjacent_power(draw));
         if self.b.is_q4() {
-            let mins = repeat(blocks, || UNIT * (1 + draw.below(63)) as f32);
+            // These leave the weights a mean near zero, so that a quantiser's bias does not add up along a row.
+            let mins = repeat(blocks, || UNIT * (1 + draw.below(34)) as f32);
             return Row { codes: repeat(cols, || draw.below(16) as f32), scales, mins };
         }
         let full_range = |draw: &mut Draw| match draw.word().to_le_bytes() {

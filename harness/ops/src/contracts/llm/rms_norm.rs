@@ -3,7 +3,7 @@
 use lanebench_catalog::Dtype::F32;
 
 use super::product;
-use crate::contract::{Contract, Pass, RECIPROCAL};
+use crate::contract::{Contract, Pass};
 use crate::draw::Draw;
 use crate::reader::Reader;
 use crate::solution::Unsupported;
@@ -110,7 +110,7 @@ impl Contract for RmsNorm {
         }
     }
 
-    fn why_inexact(&self) -> Option<&'static str> {
-        Some(RECIPROCAL)
+    fn divides(&self) -> bool {
+        true
     }
 }
