@@ -11,7 +11,8 @@ const USED: u32 = derive().1;
 const fn destination(mut bit: u32) -> u32 {
     let mut step = 0;
     while step < Loop::MASKS.len() {
-        let (mask, below) = (Loop::MASKS[step], (1 << bit) - 1);
+        let mask = Loop::MASKS[step];
+        let below = (1 << bit) - 1;
         bit = if mask >> bit & 1 == 1 {
             16 + (mask & below).count_ones()
         } else {
@@ -23,10 +24,13 @@ const fn destination(mut bit: u32) -> u32 {
 }
 
 const fn derive() -> ([[[u8; 16]; 4]; 8], u32) {
-    let (mut tables, mut used, mut entry) = ([[[0; 16]; 4]; 8], 0, 0);
+    let mut tables = [[[0; 16]; 4]; 8];
+    let mut used = 0;
+    let mut entry = 0;
     while entry < 32 * 16 {
         let (bit, value) = (entry / 16, entry % 16);
-        let (nibble, to) = (bit / 8 + (bit & 4), destination(bit as u32) as usize);
+        let nibble = bit / 8 + (bit & 4);
+        let to = destination(bit as u32) as usize;
         tables[nibble][to / 8][value] |= (value as u8 >> (bit % 4) & 1) << (to % 8);
         used |= 1 << (4 * nibble + to / 8);
         entry += 1;
@@ -41,7 +45,8 @@ pub mod neon {
 
     #[target_feature(enable = "neon")]
     pub fn permute(a: &[u32], c: &mut [u32]) {
-        let ((blocks, rest), (results, last)) = (a.as_chunks(), c.as_chunks_mut());
+        let (blocks, rest) = a.as_chunks();
+        let (results, last) = c.as_chunks_mut();
         blocks.iter().zip(results).for_each(|(block, result)| sixteen(block, result));
         let (mut block, mut result) = ([0; 16], [0; 16]);
         block[..rest.len()].copy_from_slice(rest);

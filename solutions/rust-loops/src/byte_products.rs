@@ -26,7 +26,8 @@ pub struct ByteProduct<const ROWS: usize> {
 impl<const ROWS: usize> ByteProduct<ROWS> {
     /// `lanes` is the number of 32-bit lanes in the vectors of `tile`.
     pub fn new(sizes @ [m, _, k]: [usize; 3], lanes: usize, tile: Tile<ROWS>) -> Self {
-        let (width, depth) = (4 * lanes, k.div_ceil(4));
+        let width = 4 * lanes;
+        let depth = k.div_ceil(4);
         let padded = vec![[0; 4]; if k % 4 == 0 { 0 } else { m * depth }];
         Self { sizes, width, tile, panel: vec![[0; 4]; width * depth], padded }
     }
@@ -34,7 +35,8 @@ impl<const ROWS: usize> ByteProduct<ROWS> {
     /// # Safety
     /// The CPU must be able to run the tile, at the number of lanes that it was given with.
     pub unsafe fn run(&mut self, left: &[u8], right: &[u8], c: &mut [u32]) {
-        let ([m, n, k], depth) = (self.sizes, self.panel.len() / self.width);
+        let [m, n, k] = self.sizes;
+        let depth = self.panel.len() / self.width;
         assert!(left.len() == m * k && right.len() == k * n && c.len() == m * n);
         for (padded, row) in self.padded.chunks_exact_mut(depth).zip(left.chunks_exact(k)) {
             padded.as_flattened_mut()[..k].copy_from_slice(row);

@@ -62,10 +62,12 @@ pub mod neon {
     /// As [`super::sve::dot`].
     #[target_feature(enable = "dotprod")]
     pub fn dot(a: &[[u8; 4]], b: &[[u8; 4]], c: &mut [[i32; 2]]) {
-        let (zero, odd_ones) = (vdupq_n_u32(0), vreinterpretq_u8_u16(vdupq_n_u16(0x0100)));
+        let zero = vdupq_n_u32(0);
+        let odd_ones = vreinterpretq_u8_u16(vdupq_n_u16(0x0100));
         let odd_bytes = vreinterpretq_u8_u16(vdupq_n_u16(0xff00));
-        let ((a, a_rest), (b, b_rest), (c, c_rest)) =
-            (a.as_chunks::<4>(), b.as_chunks::<4>(), c.as_chunks_mut::<4>());
+        let (a, a_rest) = a.as_chunks::<4>();
+        let (b, b_rest) = b.as_chunks::<4>();
+        let (c, c_rest) = c.as_chunks_mut::<4>();
         for ((z, &x), &y) in c.iter_mut().zip(a).zip(b) {
             let (x, y): (uint8x16_t, uint8x16_t) = (cast(x), cast(y));
             let real = dot_bytes::<true>(dot_bytes::<true>(zero, x, odd_ones), x, veorq_u8(y, odd_bytes));

@@ -161,7 +161,8 @@ pub mod sve {
     /// Halving additions came with SVE2.
     #[target_feature(enable = "sve2")]
     pub fn upsample(samples: &[u8], doubled: &mut [[u8; 2]]) {
-        let (count, right) = (doubled.len(), &samples[1..=doubled.len()]);
+        let count = doubled.len();
+        let right = &samples[1..=doubled.len()];
         // SAFETY: predicates keep every access within the `count` elements that all three slices have.
         unsafe {
             sweep!(

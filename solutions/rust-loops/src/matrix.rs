@@ -54,7 +54,9 @@ fn carry(sums: &mut [f32], totals: &mut [f64], is_last: bool) {
 
 /// Interleaving planes is transposing. It goes in bands of columns, so that output lines fill while cached.
 pub fn transpose(target: &Target, op: &Loop) -> Box<dyn Kernel> {
-    let (&Loop { rows, cols, .. }, lanes, gather) = (op, target.lanes(), target.gather);
+    let &Loop { rows, cols, .. } = op;
+    let lanes = target.lanes();
+    let gather = target.gather;
     let width = cols.div_ceil(cols.div_ceil(128));
     let band = |start: usize| {
         [Run {
@@ -91,7 +93,8 @@ pub fn by_rows<T, S: Copy>(
     c: &mut [S],
     products: impl Fn([&[T]; ROWS], &[T]) -> [S; ROWS],
 ) {
-    let (length, whole) = (x.len(), c.len() / ROWS * ROWS);
+    let length = x.len();
+    let whole = c.len() / ROWS * ROWS;
     let (groups, rest) = c.as_chunks_mut();
     for (sums, rows) in groups.iter_mut().zip(a.chunks_exact(ROWS * length)) {
         *sums = products(std::array::from_fn(|row| &rows[row * length..][..length]), x);
@@ -126,7 +129,8 @@ pub fn by_columns(
     c: &mut [f64],
     add: impl Fn([&[f64]; ROWS], &[f64; ROWS], &mut [f64]),
 ) {
-    let (length, (groups, rest)) = (c.len(), x.as_chunks());
+    let length = c.len();
+    let (groups, rest) = x.as_chunks();
     c.fill(0.0);
     for (factors, rows) in groups.iter().zip(a.chunks_exact(ROWS * length)) {
         add(std::array::from_fn(|row| &rows[row * length..][..length]), factors, c);

@@ -60,7 +60,8 @@ pub mod neon {
 pub mod sve {
     #[target_feature(enable = "sve")]
     pub fn sweep(corners: [&[u16]; 4], b: &[u16], c: &mut [u16]) {
-        let ([p, q, r, s], b) = (corners.map(|corner| corner[..c.len()].as_ptr()), b[..c.len()].as_ptr());
+        let [p, q, r, s] = corners.map(|corner| corner[..c.len()].as_ptr());
+        let b = b[..c.len()].as_ptr();
         // SAFETY: predicates keep every access within the `c.len()` elements that all the slices have.
         unsafe {
             sweep!(

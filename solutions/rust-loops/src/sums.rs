@@ -12,8 +12,8 @@ fn fold<const WIDTH: usize, A, B, S: Copy + Default + Add<Output = S>>(
     b: &[B],
     step: impl Fn(S, &A, &B) -> S,
 ) -> S {
-    let ((a_blocks, a_rest), (b_blocks, b_rest)) =
-        (a.as_chunks::<WIDTH>(), b[..a.len()].as_chunks::<WIDTH>());
+    let (a_blocks, a_rest) = a.as_chunks::<WIDTH>();
+    let (b_blocks, b_rest) = b[..a.len()].as_chunks::<WIDTH>();
     let mut sums = [S::default(); WIDTH];
     for (a, b) in a_blocks.iter().zip(b_blocks) {
         for lane in 0..WIDTH {
@@ -33,7 +33,8 @@ pub fn fold_streams<const WIDTH: usize, T: Copy + Default + Add<Output = T>>(
     step: impl Fn(T, &T, &T) -> T,
 ) -> T {
     const STREAMS: usize = 8;
-    let (a_blocks, b_blocks) = (a.as_chunks::<WIDTH>().0, b[..a.len()].as_chunks::<WIDTH>().0);
+    let a_blocks = a.as_chunks::<WIDTH>().0;
+    let b_blocks = b[..a.len()].as_chunks::<WIDTH>().0;
     let length = a_blocks.len() / STREAMS;
     let mut totals = [T::default(); WIDTH];
     for start in (0..length).step_by(TERMS / STREAMS) {
@@ -131,7 +132,8 @@ pub fn dot_until(a: &[u32], b: &[u32]) -> u32 {
     const BLOCK: usize = 512;
     let mut sum = 0u32;
     for (a, b) in a.chunks(BLOCK).zip(b.chunks(BLOCK)) {
-        let (mut block_sum, mut nearest) = (0u32, u32::MAX);
+        let mut block_sum = 0u32;
+        let mut nearest = u32::MAX;
         for (&x, &y) in a.iter().zip(b) {
             block_sum = block_sum.wrapping_add(x.wrapping_mul(y));
             nearest = nearest.min(x ^ Loop::SENTINEL);
@@ -177,7 +179,8 @@ pub mod neon {
     pub fn absolute_differences(a: &[u8], b: &[u8]) -> u32 {
         /// A 16-bit lane takes two bytes a step.
         const STEPS: usize = 128;
-        let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<64>(), b[..a.len()].as_chunks::<64>());
+        let (a_blocks, a_rest) = a.as_chunks::<64>();
+        let (b_blocks, b_rest) = b[..a.len()].as_chunks::<64>();
         let mut wide = vdupq_n_u32(0);
         for (a, b) in a_blocks.chunks(STEPS).zip(b_blocks.chunks(STEPS)) {
             let mut sums = [vdupq_n_u16(0); 4];

@@ -13,7 +13,8 @@ const SLACK: usize = 5;
 
 /// The separator that ends in each low nibble, or a byte that does not end in it.
 static SEPARATOR_BY_NIBBLE: [u8; 16] = {
-    let (mut table, mut index) = ([0; 16], 0);
+    let mut table = [0; 16];
+    let mut index = 0;
     while index < Loop::SEPARATORS.len() {
         table[Loop::SEPARATORS[index] as usize % 16] = Loop::SEPARATORS[index];
         index += 1;
@@ -28,11 +29,13 @@ pub fn marks(length: usize) -> Vec<u64> {
 
 /// The checksum of the strings whose ends are marked.
 pub fn string_lengths(ends: &[u64]) -> u32 {
-    let (mut checksum, mut start) = (0u32, 0);
+    let mut checksum = 0u32;
+    let mut start = 0;
     let mut add = |length: u32| checksum = checksum.wrapping_add(1) ^ length << 16;
     for (index, &word) in ends.iter().enumerate().filter(|&(_, &word)| word != 0) {
         // Only the first string that ends in a word can be long enough to wrap.
-        let (mut end, mut rest) = (word.trailing_zeros(), word & (word - 1));
+        let mut end = word.trailing_zeros();
+        let mut rest = word & (word - 1);
         add(((64 * index + end as usize - start) % 65_535) as u32);
         while rest != 0 {
             let previous = std::mem::replace(&mut end, rest.trailing_zeros());
@@ -47,7 +50,11 @@ pub fn string_lengths(ends: &[u64]) -> u32 {
 /// The checksum of comparisons, each of which is decided at the next marked byte.
 pub fn string_compare(a: &[u8], b: &[u8], stops: &[u64]) -> u32 {
     let (b, stops) = (&b[..a.len()], bytemuck::cast_slice::<u64, u8>(stops));
-    let (mut checksum, mut turn, mut offset, mut step, mut stop) = (0u32, 0u32, 0, 13, 0);
+    let mut checksum = 0u32;
+    let mut turn = 0u32;
+    let mut offset = 0;
+    let mut step = 13;
+    let mut stop = 0;
     while offset < a.len() {
         // A comparison that starts before the last one stopped ends where that did.
         let mut from = offset;

@@ -1,11 +1,12 @@
 //! A table of kernels as a [`Solution`].
 
-use lanebench_ops::{Info, Kernel, Op, Problem, Protocol, Role, Solution, Unsupported};
+use lanebench_ops::{Info, Kernel, Problem, Protocol, Role, Solution, Unsupported};
 
+use crate::driver::conv::Algorithm;
 use crate::isa::Trusted;
 use crate::op;
 
-/// The environment variable that forces one [`crate::driver::conv::Algorithm`].
+/// The environment variable that forces one [`Algorithm`].
 pub const ALGORITHM_VARIABLE: &str = "LANEBENCH_ALGORITHM";
 
 /// The drivers over one table of kernels.
@@ -24,12 +25,15 @@ impl Solution for Simd {
 
     fn bind(&self, problem: &Problem, protocol: Protocol) -> Result<Box<dyn Kernel>, Unsupported> {
         let target = self.0.target()?;
-        match &problem.op {
-            Op::Conv(conv) => {
-                let forced = std::env::var(ALGORITHM_VARIABLE).ok().filter(|name| !name.is_empty());
-                op::conv::bind(&target, conv, protocol, forced.as_deref())
-            }
-            _ => op::bind(&target, problem, protocol),
+        match forced_algorithm()? {
+            Some(algorithm) => op::bind_with_algorithm(&target, problem, protocol, algorithm),
+            None => op::bind(&target, problem, protocol),
         }
     }
+}
+
+/// The algorithm that [`ALGORITHM_VARIABLE`] names, if it is set.
+pub fn forced_algorithm() -> Result<Option<Algorithm>, Unsupported> {
+    let name = std::env::var(ALGORITHM_VARIABLE).ok().filter(|name| !name.is_empty());
+    name.map(|name| name.parse()).transpose()
 }

@@ -2,9 +2,13 @@
 
 mod support;
 
-use lanebench_ops::{Activation, ConvShape, Draw, Protocol, Window};
+use std::path::Path;
+
+use lanebench_catalog::Suite;
+use lanebench_ops::{Activation, ConvShape, Draw, Problem, Protocol, Window};
 use lanebench_simd::driver::conv::{Algorithm, Convolution, Plan};
 use lanebench_simd::isa::Target;
+use lanebench_simd::op::bind_with_algorithm;
 use support::{guarded, targets, with_guards};
 
 /// Shapes per algorithm and table of kernels, unless `LANEBENCH_SHAPES` asks for more.
@@ -189,6 +193,23 @@ fn a_forced_algorithm_is_used_or_refused_by_name() {
     assert!(plan(5, "winograd-2-5").unwrap().to_string().contains("F(2,5)"));
     assert_eq!(plan(3, "winograd-2-5").err().unwrap().0, "this shape does not fit `winograd-2-5`");
     assert!(plan(3, "fft").err().unwrap().0.starts_with("unknown algorithm `fft`: use one of direct-pixels"));
+}
+
+#[test]
+fn a_forced_algorithm_is_never_ignored() {
+    let suite = Suite::load(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))).unwrap();
+    let bind = |definition: &str| {
+        let case = suite.cases.iter().find(|case| case.definition.name == definition).unwrap();
+        let problem = Problem::new(case).unwrap();
+        bind_with_algorithm(&targets()[0], &problem, Protocol::Steady, Algorithm::DirectPixels)
+    };
+    assert!(bind("any_conv2d_depthwise_fp32").unwrap().algorithm().starts_with("direct-pixels"));
+    for definition in ["any_conv2d_w8a8ch", "any_deconv2d_fp32", "any_gemm_fp32"] {
+        assert_eq!(
+            bind(definition).err().unwrap().0,
+            "`direct-pixels` is an algorithm of f32 convolution only"
+        );
+    }
 }
 
 /// Applies an activation through a 1x1 convolution by one.

@@ -1,11 +1,17 @@
 //! Both `f32` matrix drivers against plain loops, with blocks in every dimension.
 
 mod support;
+#[cfg(target_arch = "x86_64")]
+#[path = "variant/wide.rs"]
+mod wide;
 
 use lanebench_ops::Draw;
 use lanebench_simd::cpu::Core;
 use lanebench_simd::driver::gemm::{Blocked, dot_products};
 use lanebench_simd::isa::Target;
+// The variant finds these where it would inside the crate.
+#[cfg(target_arch = "x86_64")]
+use lanebench_simd::{isa, kernels};
 use support::{guarded, targets, with_guards};
 
 fn check(target: &Target, sizes @ [m, n, k]: [usize; 3], draw: &mut Draw) {
@@ -47,4 +53,15 @@ fn long_sums_are_exact() {
             check(&target, [m, n, k], &mut Draw::new(1, 0));
         }
     }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_documented_variant_compiles_and_is_exact() {
+    assert!(include_str!("../../../docs/kernels.md").contains(include_str!("variant/wide.rs")));
+    // SAFETY: it differs from AVX2's table only in the size of its tiles.
+    static WIDE: isa::Trusted = unsafe { isa::Trusted::new(wide::ISA) };
+    let target = WIDE.target().unwrap();
+    assert_eq!(target.panel(), 24);
+    check(&target, [9, 50, 33], &mut Draw::new(2, 0));
 }

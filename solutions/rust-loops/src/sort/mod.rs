@@ -110,7 +110,8 @@ pub mod neon {
 
     /// For each set of lanes, the byte shuffle that moves them to the front.
     static COMPACT: [[u8; 16]; 16] = {
-        let (mut table, mut entry) = ([[0; 16]; 16], 0);
+        let mut table = [[0; 16]; 16];
+        let mut entry = 0;
         while entry < 16 * 16 {
             let (lanes, byte): (usize, usize) = (entry / 16, entry % 16);
             if lanes >> (byte / 4) & 1 == 1 {

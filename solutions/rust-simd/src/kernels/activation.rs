@@ -34,7 +34,8 @@ pub unsafe fn exp<L: Lanes>(x: L) -> L {
     const SERIES: [f32; 8] = [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
     // SAFETY: the caller vouches for the CPU.
     unsafe {
-        let (x, rounder) = (x.clamp([-105.0, 89.0]), L::splat(ROUNDER));
+        let x = x.clamp([-105.0, 89.0]);
+        let rounder = L::splat(ROUNDER);
         let rounded = rounder.add_product(x, L::splat(std::f32::consts::LOG2_E));
         let power = rounded.sub(rounder);
         let rest = x.add_product(power, L::splat(-LN_2[0])).add_product(power, L::splat(-LN_2[1]));

@@ -117,7 +117,8 @@ impl Square {
     /// The whole of a run, in the channels `channel..end`.
     #[inline(always)]
     fn first(planes: &Planes, run: &Run, channel: usize, end: usize) -> Self {
-        let (planar, places) = (channel * planes.step + run.start, run.places.as_ptr());
+        let planar = channel * planes.step + run.start;
+        let places = run.places.as_ptr();
         Self {
             planar,
             step: planes.step,
@@ -137,7 +138,8 @@ impl Square {
 /// The last square steps back over its neighbour.
 #[inline(always)]
 unsafe fn whole_squares<L: Lanes, const N: usize>(direction: &impl Direction, run: Square) {
-    let (side, mut at) = (N * L::COUNT, 0);
+    let side = N * L::COUNT;
+    let mut at = 0;
     loop {
         // SAFETY: the run is at least a square long, and the caller vouches for it.
         unsafe { direction.convert::<L, N, true>(run.part(at, side)) };

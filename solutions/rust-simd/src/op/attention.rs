@@ -78,7 +78,8 @@ impl BoundLatent {
             stride: op.up.rows,
             is_prepared,
         };
-        let (projection, rows) = (Projection::new(target, shape), op.shape.queries * op.shape.heads);
+        let projection = Projection::new(target, shape);
+        let rows = op.shape.queries * op.shape.heads;
         Self {
             op: op.clone(),
             attender: Attender::new(target, op.shape),
@@ -110,8 +111,9 @@ impl Kernel for BoundLatent {
         let [query, keys] = [query, cache].map(|parts| parts.map(|slot| inputs.get(slot)));
         join(query, [up.cols, shape.key_width - up.cols], 0..shape.queries * shape.heads, &mut self.queries);
         self.attender.run(&self.queries, &Cache { keys, values: keys[0] }, &mut self.latents);
-        let (latents, up, out) =
-            (View::floats(&self.latents, up.cols), View::of(up, inputs), outputs.get(output));
+        let latents = View::floats(&self.latents, up.cols);
+        let up = View::of(up, inputs);
+        let out = outputs.get(output);
         for head in 0..shape.heads {
             self.projection.pack_tokens(&latents, shape.queries, &|token| token * shape.heads + head);
             self.projection.multiply(&up, &self.packed, head, &mut out[head * output_width..]);

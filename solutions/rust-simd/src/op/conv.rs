@@ -3,25 +3,30 @@
 use lanebench_ops::{Conv, Inputs, Kernel, KernelError, Outputs, Protocol, Unsupported};
 
 use super::{depthwise, gemm};
-use crate::driver::conv::{Convolution, Plan};
+use crate::driver::conv::{Algorithm, Convolution, Plan};
 use crate::driver::sizes::check_conv;
 use crate::isa::Target;
 
-/// Binds a convolution to its driver. `algorithm` confines the plans of the dense driver to one family.
-pub fn bind(
+/// Binds a convolution to the driver that suits it.
+pub fn bind(target: &Target, op: &Conv, protocol: Protocol) -> Result<Box<dyn Kernel>, Unsupported> {
+    check_conv(&op.shape)?;
+    if depthwise::suits(&op.shape) {
+        depthwise::bind(target, op)
+    } else if op.shape.is_gemm() {
+        Ok(gemm::bind_single_pixels(target, op))
+    } else {
+        bind_planned(target, op, protocol, None)
+    }
+}
+
+/// Binds a convolution of any shape to its best plan, or to the best of one algorithm.
+pub fn bind_planned(
     target: &Target,
     op: &Conv,
     protocol: Protocol,
-    algorithm: Option<&str>,
+    algorithm: Option<Algorithm>,
 ) -> Result<Box<dyn Kernel>, Unsupported> {
-    check_conv(&op.shape)?;
-    if depthwise::suits(&op.shape) {
-        return depthwise::bind(target, op);
-    }
-    if op.shape.is_gemm() {
-        return Ok(gemm::bind_single_pixels(target, op));
-    }
-    let plan = Plan::best(target, &op.shape, protocol, algorithm.map(str::parse).transpose()?)?;
+    let plan = Plan::best(target, &op.shape, protocol, algorithm)?;
     Ok(Box::new(BoundConv { op: op.clone(), convolution: Convolution::new(plan, op.activation) }))
 }
 

@@ -36,8 +36,9 @@ impl AxisPhase {
         };
         let start = taps.first().map_or(0, |&tap| source(tap));
         let dilation = taps.get(1).map_or(1, |&tap| (source(tap) - start) as usize);
-        let (kernel, skipped, pad_before) =
-            (taps.len().max(1), start.max(0) as usize, (-start).max(0) as usize);
+        let kernel = taps.len().max(1);
+        let skipped = start.max(0) as usize;
+        let pad_before = (-start).max(0) as usize;
         let pad_after = (skipped + count + (kernel - 1) * dilation).saturating_sub(pad_before + axis.input);
         let window = Window::new(axis.input, kernel, 1, dilation, [pad_before, pad_after])
             .expect("the pads make it fit");
@@ -149,7 +150,9 @@ fn zip(even: &[f32], odd: &[f32], line: &mut [f32]) {
     if pairs < 4 {
         return (0..2 * pairs).for_each(|at| line[at] = [even, odd][at % 2][at / 2]);
     }
-    let (even, odd, line) = (&even[..pairs], &odd[..pairs], &mut line[..2 * pairs]);
+    let even = &even[..pairs];
+    let odd = &odd[..pairs];
+    let line = &mut line[..2 * pairs];
     let four = |even: &[f32; 4], odd: &[f32; 4]| {
         [even[0], odd[0], even[1], odd[1], even[2], odd[2], even[3], odd[3]]
     };
@@ -208,8 +211,9 @@ impl Kernel for Phased {
 
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
         let Conv { shape, activation, input, bias, output, .. } = self.op;
-        let (input, bias, output) =
-            (inputs.get(input), bias.map(|bias| inputs.get(bias)), outputs.get::<f32>(output));
+        let input = inputs.get(input);
+        let bias = bias.map(|bias| inputs.get(bias));
+        let output = outputs.get::<f32>(output);
         for Phase { driver, weights, results, .. } in &mut self.phases {
             let results = if self.in_place { &mut *output } else { results };
             match driver {

@@ -37,9 +37,9 @@ struct BoundExperts {
 
 impl BoundExperts {
     fn new(target: Target, op: &Experts, is_prepared: bool) -> Self {
-        let (most_tokens, hidden) = (op.hidden.rows, op.hidden.encoding);
+        let Matrix { rows: most_tokens, encoding: hidden, .. } = op.hidden;
         let projection = |tokens, weights: &Matrix, columns| {
-            let (weights, depth) = (weights.encoding, weights.cols);
+            let Matrix { encoding: weights, cols: depth, .. } = *weights;
             Projection::new(
                 target,
                 Shape { tokens, weights, depth, columns, most_tokens, stride: columns, is_prepared },
@@ -69,7 +69,8 @@ impl BoundExperts {
     }
 
     fn route(&mut self, hidden: &View, router: &View) {
-        let (used, logits) = (self.op.used, self.results[0].get_mut());
+        let used = self.op.used;
+        let logits = self.results[0].get_mut();
         self.routing.pack_tokens(hidden, hidden.rows, &|token| token);
         self.routing.multiply(router, &self.packed[0], 0, logits);
         self.routed.iter_mut().for_each(Vec::clear);
@@ -110,8 +111,11 @@ impl Kernel for BoundExperts {
     }
 
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
-        let (op, kernels) = (&self.op, self.target.llm);
-        let (width, features, out) = (op.width(), op.features(), outputs.get::<f32>(op.output));
+        let op = &self.op;
+        let kernels = self.target.llm;
+        let width = op.width();
+        let features = op.features();
+        let out = outputs.get::<f32>(op.output);
         let [hidden, router, gate, up, down] =
             [op.hidden, op.router, op.gate, op.up, op.down].map(|matrix| View::of(&matrix, inputs));
         self.route(&hidden, &router);

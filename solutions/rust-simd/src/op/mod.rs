@@ -1,7 +1,7 @@
 //! Hands each operator to its driver, as a [`Kernel`].
 
 mod attention;
-pub(crate) mod conv;
+mod conv;
 mod deconv;
 mod depthwise;
 mod experts;
@@ -12,6 +12,7 @@ mod pool;
 
 use lanebench_ops::{Kernel, Op, Problem, Protocol, Unsupported};
 
+use crate::driver::conv::Algorithm;
 use crate::driver::int8;
 use crate::isa::Target;
 
@@ -20,7 +21,7 @@ pub fn bind(target: &Target, problem: &Problem, protocol: Protocol) -> Result<Bo
     // Weights that serve one call are packed as they are needed, while they are in the cache.
     let is_prepared = protocol == Protocol::Steady;
     match &problem.op {
-        Op::Conv(op) => conv::bind(target, op, protocol, None),
+        Op::Conv(op) => conv::bind(target, op, protocol),
         Op::Deconv(op) => deconv::bind(target, op, protocol),
         Op::Gemm(op) => gemm::bind(target, op, protocol),
         Op::Pool(op) => pool::bind(target, op),
@@ -31,5 +32,19 @@ pub fn bind(target: &Target, problem: &Problem, protocol: Protocol) -> Result<Bo
         Op::Experts(op) => experts::bind(target, op, is_prepared),
         Op::RmsNorm(op) => Ok(norm::bind(target, op)),
         _ => Err(Unsupported(format!("has no kernel for `{}`", problem.case.definition.op_type))),
+    }
+}
+
+/// Binds a problem to one algorithm of `f32` convolution. Any other problem is refused, so that no result
+/// is taken for that of an algorithm which did not run.
+pub fn bind_with_algorithm(
+    target: &Target,
+    problem: &Problem,
+    protocol: Protocol,
+    algorithm: Algorithm,
+) -> Result<Box<dyn Kernel>, Unsupported> {
+    match &problem.op {
+        Op::Conv(op) => conv::bind_planned(target, op, protocol, Some(algorithm)),
+        _ => Err(Unsupported(format!("`{algorithm}` is an algorithm of f32 convolution only"))),
     }
 }

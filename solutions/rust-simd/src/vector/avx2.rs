@@ -102,8 +102,10 @@ unsafe impl Lanes for Avx2 {
     unsafe fn transpose(square: &mut [Self; MAX_LANES]) {
         for half in [0, 4] {
             for _ in 0..2 {
-                let (a, b, c, d) =
-                    (square[half].0, square[half + 1].0, square[half + 2].0, square[half + 3].0);
+                let a = square[half].0;
+                let b = square[half + 1].0;
+                let c = square[half + 2].0;
+                let d = square[half + 3].0;
                 square[half] = Self(_mm256_unpacklo_ps(a, c));
                 square[half + 1] = Self(_mm256_unpackhi_ps(a, c));
                 square[half + 2] = Self(_mm256_unpacklo_ps(b, d));
@@ -111,7 +113,8 @@ unsafe impl Lanes for Avx2 {
             }
         }
         for row in 0..4 {
-            let (top, bottom) = (square[row].0, square[row + 4].0);
+            let top = square[row].0;
+            let bottom = square[row + 4].0;
             square[row] = Self(_mm256_permute2f128_ps::<0x20>(top, bottom));
             square[row + 4] = Self(_mm256_permute2f128_ps::<0x31>(top, bottom));
         }

@@ -162,8 +162,10 @@ pub(super) unsafe fn under(mut words: uint8x16_t, mask: u32, base: u32) -> uint8
 /// already, and a conversion would take twice as long.
 #[inline(always)]
 unsafe fn field(words: *const u8, shift: usize, bits: usize, offset: f32) -> Neon {
-    let (words, shift) = (vld1q_u8(words.add(shift / 8)), shift % 8);
-    let (base, mask) = ((1u32 << (23 - shift)) as f32, ((1u32 << bits) - 1) << shift);
+    let words = vld1q_u8(words.add(shift / 8));
+    let shift = shift % 8;
+    let base = (1u32 << (23 - shift)) as f32;
+    let mask = ((1u32 << bits) - 1) << shift;
     Neon(vreinterpretq_f32_u8(under(words, mask, base.to_bits()))).sub(Neon::splat(base + offset))
 }
 

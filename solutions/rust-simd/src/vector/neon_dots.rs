@@ -168,11 +168,13 @@ unsafe impl<const KIND: u8> Int8Dot for Sums<KIND> {
     #[inline(always)]
     unsafe fn interleave(rows: &[*const i8; 8], column: usize, to: [*mut u8; 4]) {
         let pairs = |row: usize| {
-            let (upper, lower) = (vld1q_s8(rows[row].add(column)), vld1q_s8(rows[row + 1].add(column)));
+            let upper = vld1q_s8(rows[row].add(column));
+            let lower = vld1q_s8(rows[row + 1].add(column));
             [vzip1q_s8(upper, lower), vzip2q_s8(upper, lower)].map(|pairs| vreinterpretq_s16_s8(pairs))
         };
         let quads = |row: usize| {
-            let ([a, b], [c, d]) = (pairs(row), pairs(row + 2));
+            let [a, b] = pairs(row);
+            let [c, d] = pairs(row + 2);
             [vzip1q_s16(a, c), vzip2q_s16(a, c), vzip1q_s16(b, d), vzip2q_s16(b, d)]
                 .map(|quads| vreinterpretq_s32_s16(quads))
         };

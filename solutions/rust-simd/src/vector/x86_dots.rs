@@ -127,7 +127,8 @@ macro_rules! either_width {
 
 /// The 32-bit word of a row that each lane takes, so that every four lanes hold their own taps.
 const fn spread_words(stride: u32) -> [u32; 16] {
-    let (mut words, mut lane) = ([0; 16], 0);
+    let mut words = [0; 16];
+    let mut lane = 0;
     while lane < 16 {
         words[lane as usize] = lane / 4 * stride + lane % 4;
         lane += 1;
@@ -140,8 +141,8 @@ const fn spread_words(stride: u32) -> [u32; 16] {
 unsafe fn zip_rows(rows: &[*const i8], column: usize) -> [__m128i; 2] {
     // SAFETY: the caller vouches for 16 bytes of each row.
     unsafe {
-        let (upper, lower) =
-            (_mm_loadu_si128(rows[0].add(column).cast()), _mm_loadu_si128(rows[1].add(column).cast()));
+        let upper = _mm_loadu_si128(rows[0].add(column).cast());
+        let lower = _mm_loadu_si128(rows[1].add(column).cast());
         [_mm_unpacklo_epi8(upper, lower), _mm_unpackhi_epi8(upper, lower)]
     }
 }
@@ -185,7 +186,8 @@ unsafe impl<const VNNI: bool> Int8Dot for Ymm<VNNI> {
         let upper = zip_rows(rows, column);
         for half in 0..2 {
             let columns = if VNNI {
-                let (upper, lower) = (upper[half], zip_rows(&rows[2..], column)[half]);
+                let upper = upper[half];
+                let lower = zip_rows(&rows[2..], column)[half];
                 _mm256_setr_m128i(_mm_unpacklo_epi16(upper, lower), _mm_unpackhi_epi16(upper, lower))
             } else {
                 _mm256_cvtepi8_epi16(upper[half])

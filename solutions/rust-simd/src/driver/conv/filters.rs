@@ -97,14 +97,17 @@ pub struct Filters {
 impl Filters {
     /// For blocks of up to `chunk` of the `depth` input channels, by `panel` output channels.
     pub fn new(target: &Target, [rows, cols]: [&Axis; 2], depth: usize, chunk: usize, panel: usize) -> Self {
-        let (slabs, slab) = (Slabs::new(rows, cols), chunk * panel);
-        let (width, taps) = (cols.window.kernel, rows.window.kernel * cols.window.kernel);
+        let slabs = Slabs::new(rows, cols);
+        let slab = chunk * panel;
+        let width = cols.window.kernel;
+        let taps = rows.window.kernel * cols.window.kernel;
         let place = |at: usize| offset(slabs.index(at % taps / width, at % width) * slab + at / taps * panel);
         let starts = |indices: &[usize]| array::from_fn(|at| indices.get(at).map_or(0, |index| index * slab));
         let passes = slabs.steps.iter().map(|(transform, inputs, outputs)| {
             Pass::new(target, *transform, [starts(inputs), starts(outputs)], [[0, 0]], slab)
         });
-        let (places, passes) = ((0..chunk * taps).map(place).collect(), passes.collect());
+        let places = (0..chunk * taps).map(place).collect();
+        let passes = passes.collect();
         Self { slabs, slab, taps, filter: depth * taps, places, passes }
     }
 

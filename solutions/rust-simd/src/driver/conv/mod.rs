@@ -74,7 +74,9 @@ pub struct Convolution {
 impl Convolution {
     /// Builds the tables and allocates. It sees no data.
     pub fn new(plan: Plan, activation: Activation) -> Self {
-        let (layer, epilogue, shape) = (&plan.layer, Epilogue::new(activation), plan.shape);
+        let layer = &plan.layer;
+        let epilogue = Epilogue::new(activation);
+        let shape = plan.shape;
         let (driver, single): (Box<dyn Driver>, _) = match &plan.blocking {
             Blocking::Pixels(blocking) => {
                 let alone = shape.batch * shape.groups == 1;
@@ -87,8 +89,8 @@ impl Convolution {
             }
             Blocking::Rows(blocking) => (Box::new(rows::Rows::new(layer, blocking, epilogue)), None),
         };
-        let (prepared, scratch) =
-            (Buffer::new(driver.prepared() * shape.groups), Buffer::new(driver.scratch()));
+        let prepared = Buffer::new(driver.prepared() * shape.groups);
+        let scratch = Buffer::new(driver.scratch());
         let images = shape.batch * shape.groups;
         let sizes =
             [images * layer.inputs(), shape.groups * layer.weights(), shape.out_channels, shape.outputs()];
@@ -159,7 +161,7 @@ impl Convolution {
 
     #[inline(never)]
     unsafe fn run_each_image(&self, first: Image) {
-        let (layer, shape) = (&self.plan.layer, &self.plan.shape);
+        let Plan { layer, shape, .. } = &self.plan;
         for group in 0..shape.groups {
             for index in (group..shape.batch * shape.groups).step_by(shape.groups) {
                 // SAFETY: the caller vouches for the whole tensors, of which these are parts.

@@ -70,7 +70,9 @@ fn estimate(layer: &Layer, blocking: &Blocking, staged: usize) -> Estimate {
 
     let Blocking { height, width, chunk, in_place } = *blocking;
     let Layer { target, depth, filters, rows, cols, .. } = layer;
-    let (core, chunks, pixels) = (target.core(), depth.div_ceil(chunk), height * width);
+    let core = target.core();
+    let chunks = depth.div_ceil(chunk);
+    let pixels = height * width;
     let blocks = (rows.output.div_ceil(height) * cols.output.div_ceil(width)) as f64;
     let product = |pixels| Cost::of(target, *filters, pixels).cycles(layer.taps(), *depth, chunks);
     let last = last_piece(rows.output, height) * last_piece(cols.output, width);
@@ -78,7 +80,8 @@ fn estimate(layer: &Layer, blocking: &Blocking, staged: usize) -> Estimate {
     work.core += blocks * chunks as f64 * CHUNK_CALL;
 
     let elements = blocks * (depth * staged) as f64;
-    let (mut resident, mut exposed) = (chunk * staged, EXPOSED_REREADS);
+    let mut resident = chunk * staged;
+    let mut exposed = EXPOSED_REREADS;
     if !in_place {
         let per_move = if cols.stride > 2 {
             1.0
@@ -155,7 +158,8 @@ struct Block {
 impl Block {
     fn new(layer: &Layer, blocking: &Blocking, spans: [&Span; 2], private: bool) -> Self {
         let [height, width] = spans.map(|span| span.outputs.len());
-        let (stage, taps) = (Stage::new(layer, height, width), layer.taps());
+        let stage = Stage::new(layer, height, width);
+        let taps = layer.taps();
         let moves = |channels| stage.moves(layer, spans, channels, private);
         let moves = (!blocking.in_place)
             .then(|| [blocking.chunk, last_piece(layer.depth, blocking.chunk)].map(moves));
@@ -210,7 +214,8 @@ impl Driver for Pixels {
     }
 
     unsafe fn run(&self, image: &Image) {
-        let (layer, [rows, cols]) = (&self.layer, &self.places);
+        let layer = &self.layer;
+        let [rows, cols] = &self.places;
         for (y, x) in rows.iter().flat_map(|y| cols.iter().map(move |x| (y, x))) {
             let block = &self.blocks[y.kind][x.kind];
             // SAFETY: the block's tables were made for the spans at these places, and stay within them.
@@ -264,7 +269,8 @@ impl Single {
         let Block { moves, product, columns, .. } =
             Block::new(layer, blocking, [&rows.kinds[0].0, &cols.kinds[0].0], true);
         let operands = Operands::new(std::ptr::null(), std::ptr::null(), std::ptr::null_mut(), layer.depth);
-        let (moves, operands) = (moves.map(|[moves, _]| moves), operands.limited(epilogue.bounds));
+        let moves = moves.map(|[moves, _]| moves);
+        let operands = operands.limited(epilogue.bounds);
         Some(Self { target: layer.target, moves, product, columns, operands })
     }
 

@@ -130,7 +130,8 @@ impl Layer {
         let padded = |window: &Window| window.pad_before + window.input + window.pad_after;
         let padded = self.depth.saturating_mul(padded(&self.rows)).saturating_mul(padded(&self.cols));
         let copies = padded.saturating_add(self.inputs() + self.outputs());
-        let (core, element) = (self.target.core(), size_of::<f32>());
+        let core = self.target.core();
+        let element = size_of::<f32>();
         let weights = self.runs_per_prepare.map_or(0, |_| self.weights());
         copies.clamp(core.l1 / 2 / element, 2 * core.l2 / element) + weights
     }

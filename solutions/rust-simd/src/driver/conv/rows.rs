@@ -54,7 +54,8 @@ impl Blocking {
 
     /// Elements of staged input, transformed input, products and scaled bias.
     fn sizes(&self, layer: &Layer) -> [usize; 4] {
-        let (rows, points) = (layer.depth * self.row(layer), self.axis.points());
+        let rows = layer.depth * self.row(layer);
+        let points = self.axis.points();
         [
             self.lines() * rows,
             points * self.axis.phases.len() * rows,
@@ -67,7 +68,8 @@ impl Blocking {
 /// Offers each blocking with its estimate.
 pub fn blockings(layer: &Layer, mut offer: impl FnMut(Blocking, Estimate)) {
     const MOST_PIXELS: usize = 1024;
-    let (target, widest) = (&layer.target, layer.cols.output.min(MOST_PIXELS));
+    let target = &layer.target;
+    let widest = layer.cols.output.min(MOST_PIXELS);
     for axis in Axis::winograd(layer.rows).filter(|axis| axis.period() <= layer.rows.output) {
         let Some(scheme) = axis.scheme else { continue };
         for width in
@@ -94,12 +96,15 @@ fn estimate(layer: &Layer, blocking: &Blocking) -> Estimate {
     const PREPARE_WEIGHT: f64 = 0.5;
 
     let Blocking { axis, scheme, width, batch } = blocking;
-    let (target, core, filters) = (&layer.target, layer.target.core(), layer.filters);
+    let target = &layer.target;
+    let core = layer.target.core();
+    let filters = layer.filters;
     let [staged, transformed, products, _] = blocking.sizes(layer);
     let tiles = (layer.rows.output.div_ceil(axis.period())
         * axis.spacing
         * layer.cols.output.div_ceil(*width)) as f64;
-    let (batches, per_cycle) = (filters.div_ceil(*batch), core.arithmetic * target.lanes() as f64);
+    let batches = filters.div_ceil(*batch);
+    let per_cycle = core.arithmetic * target.lanes() as f64;
 
     let mut tile = staged as f64 / axis.spacing as f64 * STAGING_LOADS / core.loads;
     tile += (transformed / axis.points() * scheme.input.instructions()) as f64 / per_cycle;
@@ -160,15 +165,20 @@ pub struct Rows {
 impl Rows {
     pub fn new(layer: &Layer, blocking: &Blocking, epilogue: Epilogue) -> Self {
         let Blocking { axis, scheme, width, batch } = blocking;
-        let (target, depth, phases) = (&layer.target, layer.depth, axis.phases.len());
-        let (across, unstrided) = (Axis::direct(layer.cols), Unstrided::new(&layer.cols, *width));
-        let (row, panel) = (blocking.row(layer), layer.filters.next_multiple_of(target.lanes()));
+        let target = &layer.target;
+        let depth = layer.depth;
+        let phases = axis.phases.len();
+        let across = Axis::direct(layer.cols);
+        let unstrided = Unstrided::new(&layer.cols, *width);
+        let row = blocking.row(layer);
+        let panel = layer.filters.next_multiple_of(target.lanes());
         let filters = Filters::new(target, [axis, &across], depth, depth, panel);
 
         // Staged input is `[line][channel][row]`, and transformed input `[point][phase][channel][row]`.
         let moves = |rows: &Span, cols: &Span| {
             let cell = |at: usize| {
-                let (y, channel) = (at / (depth * row) * axis.pitch, at / row % depth * layer.input_plane());
+                let y = at / (depth * row) * axis.pitch;
+                let channel = at / row % depth * layer.input_plane();
                 let x = unstrided.positions.get(at % row);
                 x.map_or(Cell::Unused, |&x| Cell::at(channel, (rows, y), (cols, x), layer.cols.input))
             };
@@ -202,7 +212,8 @@ impl Rows {
         let batches = [*batch, last_piece(layer.filters, *batch)].map(batch_of);
         let steps = batches[0].products[0].steps(target) * depth * width.div_ceil(target.panel());
         let run = if *width == layer.cols.output { axis.period() * width } else { *width };
-        let (rows, cols) = (axis.whole_spans(axis.period()), across.whole_spans(*width));
+        let rows = axis.whole_spans(axis.period());
+        let cols = across.whole_spans(*width);
         Self {
             layer: *layer,
             blocking: blocking.clone(),
@@ -226,7 +237,8 @@ impl Rows {
 
     /// Multiplies one transformed tile by every filter, and writes the rows from `output` on.
     unsafe fn finish_tile(&self, image: &Image, output: *mut f32) {
-        let (layer, Blocking { axis, scheme, width, batch }) = (&self.layer, &self.blocking);
+        let layer = &self.layer;
+        let Blocking { axis, scheme, width, batch } = &self.blocking;
         let bounds = self.epilogue.bounds;
         let rescale = Rescale {
             scale: scheme.gain.recip(),
@@ -280,7 +292,9 @@ impl Driver for Rows {
     }
 
     unsafe fn run(&self, image: &Image) {
-        let (layer, scheme, [rows, cols]) = (&self.layer, self.blocking.scheme, &self.places);
+        let layer = &self.layer;
+        let scheme = self.blocking.scheme;
+        let [rows, cols] = &self.places;
         // SAFETY: the tables were made for the spans at these places, and stay within them and the regions.
         unsafe {
             let [staged, transformed, _, bias] = self.regions.0.map(|start| image.scratch.add(start));

@@ -41,7 +41,8 @@ impl Unstrided {
     pub fn new(window: &Window, outputs: usize) -> Self {
         let mut taps: Vec<_> = (0..window.kernel).collect();
         taps.sort_by_key(|tap| tap * window.dilation % window.stride);
-        let (mut positions, mut starts) = (Vec::<usize>::new(), vec![0; window.kernel]);
+        let mut positions = Vec::<usize>::new();
+        let mut starts = vec![0; window.kernel];
         for tap in taps {
             let first = tap * window.dilation;
             let shared = match positions.last().and_then(|last| last.checked_sub(first)) {

@@ -62,7 +62,9 @@ fn half_width(layer: &Layer, pixels: usize) -> usize {
 impl Blocking {
     /// Elements of the right operands, the sums of weights and the products.
     fn sizes(&self, layer: &Layer) -> [usize; 3] {
-        let (rows, depth, width) = (self.batch.div_ceil(2), layer.depth / 2, half_width(layer, self.pixels));
+        let rows = self.batch.div_ceil(2);
+        let depth = layer.depth / 2;
+        let width = half_width(layer, self.pixels);
         [PRODUCTS * depth * width, 4 * rows * depth, PRODUCTS * rows * width]
     }
 }
@@ -70,7 +72,8 @@ impl Blocking {
 /// Offers each blocking with its estimate.
 pub fn blockings(layer: &Layer, mut offer: impl FnMut(Blocking, Estimate)) {
     const MOST_PIXELS: usize = 1024;
-    let (target, area) = (&layer.target, layer.output_plane());
+    let target = &layer.target;
+    let area = layer.output_plane();
     if !layer.is_pointwise() || !layer.depth.is_multiple_of(2 * target.lanes()) || area < target.lanes() {
         return;
     }
@@ -89,9 +92,12 @@ fn estimate(layer: &Layer, blocking: &Blocking) -> Estimate {
     /// The share of the right operands' traffic that is not hidden when a batch first reads them.
     const EXPOSED_FIRST_READ: f64 = 0.5;
 
-    let (target, core, depth) = (&layer.target, layer.target.core(), layer.depth / 2);
+    let target = &layer.target;
+    let core = layer.target.core();
+    let depth = layer.depth / 2;
     let sizes @ [right, sums, products] = blocking.sizes(layer);
-    let (scratch, tensors) = (sizes.iter().sum(), layer.inputs() + layer.outputs());
+    let scratch = sizes.iter().sum();
+    let tensors = layer.inputs() + layer.outputs();
     let kinds = |total: usize, size| [(size, total.div_ceil(size) - 1), (last_piece(total, size), 1)];
     let per_cycle = core.arithmetic * target.lanes() as f64;
     let mut work = Work::new(0.0);
@@ -101,7 +107,8 @@ fn estimate(layer: &Layer, blocking: &Blocking) -> Estimate {
         work.core += (blocks * depth * width * StrassenRight.instructions()) as f64 / per_cycle;
         work.touch(core, 2.0 * operands, right);
         for (filters, batches) in kinds(layer.filters, blocking.batch) {
-            let (rows, count) = (filters.div_ceil(2), (blocks * batches) as f64);
+            let rows = filters.div_ceil(2);
+            let count = (blocks * batches) as f64;
             let passes = rows * (depth * StrassenLeft.instructions() + width * StrassenSums.instructions());
             work.core += count * (passes as f64 / per_cycle + BATCH_CALLS);
             work.core += count * PRODUCTS as f64 * Cost::of(target, rows, width).cycles(1, depth, 1);
@@ -152,10 +159,14 @@ fn quarters(down: usize, across: usize) -> [usize; MAX_OPERANDS] {
 
 impl Block {
     fn new(layer: &Layer, blocking: &Blocking, pixels: usize) -> Self {
-        let (target, depth, area) = (&layer.target, layer.depth / 2, layer.output_plane());
-        let (width, pixels) = (half_width(layer, pixels), pixels.max(target.lanes()));
+        let target = &layer.target;
+        let depth = layer.depth / 2;
+        let area = layer.output_plane();
+        let width = half_width(layer, pixels);
+        let pixels = pixels.max(target.lanes());
         let batch = |filters: usize| {
-            let (rows, second) = (filters.div_ceil(2), filters / 2);
+            let rows = filters.div_ceil(2);
+            let second = filters / 2;
             let sites = |from: usize, to: usize| (0..rows).map(move |row| [row * from, row * to]);
             let sums = [quarters(second * layer.depth, depth), array::from_fn(|sum| sum * rows * depth)];
             let outputs =
@@ -219,7 +230,8 @@ impl Driver for Strassen {
     }
 
     unsafe fn run(&self, image: &Image) {
-        let (layer, area) = (&self.layer, self.layer.output_plane());
+        let layer = &self.layer;
+        let area = self.layer.output_plane();
         let limits = self.epilogue.bounds.map(|bounds| Rescale { scale: 1.0, bounds, clamp: true });
         // SAFETY: the pieces stay within the tensors, and the tables within the pieces and the regions.
         unsafe {
@@ -231,8 +243,8 @@ impl Driver for Strassen {
                 block.input.run(image.input.add(start), right, None);
                 for (first, filters) in pieces(layer.filters, self.blocking.batch) {
                     let batch = &block.batches[usize::from(first + filters == layer.filters)];
-                    let (weights, output) =
-                        (image.weights.add(first * layer.depth), image.output.add(first * area + start));
+                    let weights = image.weights.add(first * layer.depth);
+                    let output = image.output.add(first * area + start);
                     batch.sums.run(weights, sums, None);
                     operands
                         .prefetch

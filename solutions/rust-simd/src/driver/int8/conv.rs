@@ -28,10 +28,12 @@ pub struct Convolution {
 
 impl Convolution {
     pub fn new(kernels: Kernels, op: &QuantConv, protocol: Protocol) -> Self {
-        let (shape, tiling) = (&op.conv.shape, kernels.tiling);
+        let shape = &op.conv.shape;
+        let tiling = kernels.tiling;
         let is_plain = |axis: Window| axis.kernel == 1 && axis.stride == 1 && axis.output == axis.input;
         let stage = (!is_plain(shape.rows) || !is_plain(shape.cols)).then(|| Stage::new(shape));
-        let (depth, taps) = (shape.terms(), shape.rows.kernel * shape.cols.kernel);
+        let depth = shape.terms();
+        let taps = shape.rows.kernel * shape.cols.kernel;
         // Filters are zero past their end, so the last step may repeat any row.
         let terms = (0..depth.next_multiple_of(tiling.step_depth)).map(|term| term.min(depth - 1));
         let offset = |term: usize| match &stage {
@@ -59,7 +61,8 @@ impl Convolution {
 
     /// Packs columns from the input itself, starting at `first` in the first channel.
     fn pack_in_place(&mut self, input: &[i8], first: usize, width: usize) {
-        let (depth, reach) = (self.tiling.step_depth, width.next_multiple_of(CHUNK));
+        let depth = self.tiling.step_depth;
+        let reach = width.next_multiple_of(CHUNK);
         let inside = self.offsets.partition_point(|offset| first + offset + reach <= input.len()) / depth;
         let (early, late) = self.offsets.split_at(inside * depth);
         // SAFETY: the early rows end within the tensor, and the late ones within the view's margin.
@@ -90,8 +93,9 @@ impl Kernel for Convolution {
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
         let shape = self.op.conv.shape;
         let (input, weights) = (inputs.get::<i8>(self.op.conv.input), inputs.get::<i8>(self.op.conv.weight));
-        let (height, row, area) =
-            (shape.rows.output, shape.cols.output, shape.rows.output * shape.cols.output);
+        let height = shape.rows.output;
+        let row = shape.cols.output;
+        let area = shape.rows.output * shape.cols.output;
         let image_bytes = shape.in_channels / shape.groups * shape.rows.input * shape.cols.input;
         assert_eq!(input.len(), shape.batch * shape.groups * image_bytes);
         let band = self.stage.as_ref().map_or(height, |stage| stage.band);

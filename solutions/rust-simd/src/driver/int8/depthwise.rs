@@ -30,11 +30,14 @@ pub struct Depthwise {
 /// The lookup tables of the strip that starts at output column `first`.
 fn tables(kernels: &Kernels, cols: &Window, first: usize) -> impl Iterator<Item = u8> {
     let Kernels { lanes, depth, lookup_lanes, .. } = *kernels;
-    let (lookups, value_bytes) = (cols.kernel.div_ceil(depth), 4 / depth);
+    let lookups = cols.kernel.div_ceil(depth);
+    let value_bytes = 4 / depth;
     (0..kernels.strip_vectors * lookups * lanes * 4).map(move |entry| {
-        let (byte, lane, table) = (entry % 4, entry / 4 % lanes, entry / 4 / lanes);
-        let (column, tap) =
-            (first + table / lookups * lanes + lane, table % lookups * depth + byte / value_bytes);
+        let byte = entry % 4;
+        let lane = entry / 4 % lanes;
+        let table = entry / 4 / lanes;
+        let column = first + table / lookups * lanes + lane;
+        let tap = table % lookups * depth + byte / value_bytes;
         let is_read =
             (byte + 1) % value_bytes == 0 && tap < cols.kernel && cols.source(column, tap).is_some();
         if is_read { (lane % lookup_lanes * cols.stride + tap * cols.dilation) as u8 } else { NOTHING }
@@ -68,10 +71,8 @@ fn plan(kernels: &Kernels, &ConvShape { rows, cols, .. }: &ConvShape) -> Plan {
             }));
         }
     }
-    let (row_steps, areas) = (
-        [cols.input, cols.output].map(|row| row * step),
-        [rows.input * cols.input, rows.output * cols.output],
-    );
+    let row_steps = [cols.input, cols.output].map(|row| row * step);
+    let areas = [rows.input * cols.input, rows.output * cols.output];
     Plan { strips, tables, width, row_steps, areas }
 }
 
@@ -110,8 +111,9 @@ impl Kernel for Depthwise {
 
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
         let (input, weights) = (inputs.get::<i8>(self.op.conv.input), inputs.get::<i8>(self.op.conv.weight));
-        let ([input_area, area], channels, taps) =
-            (self.plan.areas, self.scalings.len(), self.op.conv.shape.terms());
+        let [input_area, area] = self.plan.areas;
+        let channels = self.scalings.len();
+        let taps = self.op.conv.shape.terms();
         let total = self.op.conv.shape.batch * channels;
         let longest_run = if self.epilogue.rereads() { CACHED_FLOATS.div_ceil(area) } else { channels };
         // Planes at either end of the tensor, and each image's last filter, are copied: they run apart.

@@ -61,8 +61,8 @@ impl Columns {
     /// Each row must be readable for `width` rounded up to a whole chunk.
     pub unsafe fn pack(&mut self, source: *const i8, offsets: &[usize], first_step: usize, width: usize) {
         assert!(first_step + offsets.len() / self.tiling.step_depth <= self.steps);
-        let (places, step) =
-            (&self.places[..width.div_ceil(CHUNK)], self.tiling.columns * self.tiling.step_bytes);
+        let places = &self.places[..width.div_ceil(CHUNK)];
+        let step = self.tiling.columns * self.tiling.step_bytes;
         let packed = self.packed.start().cast::<u8>().wrapping_add(first_step * step);
         // SAFETY: the caller vouches for the rows, and the buffer has every step of every place.
         unsafe { (self.tiling.pack_columns)(source, offsets, places, packed, step) };
@@ -108,7 +108,8 @@ impl Filters {
     /// `used_once` says that one call follows each `prepare`, and has one block of columns.
     pub fn new(tiling: Tiling, op: &QuantConv, used_once: bool) -> Self {
         let shape = &op.conv.shape;
-        let (depth, count) = (shape.terms(), shape.out_channels / shape.groups);
+        let depth = shape.terms();
+        let count = shape.out_channels / shape.groups;
         let pitch = pitch(depth.div_ceil(tiling.step_depth) * tiling.step_bytes);
         let rows = if used_once { tiling.rows } else { shape.groups * count.next_multiple_of(tiling.rows) };
         Self {
@@ -142,8 +143,10 @@ impl Filters {
     }
 
     fn pack(&mut self, weights: &[i8], group: usize, first: usize, count: usize) {
-        let (packed, filter) = (self.panel(group, first), group * self.count + first);
-        let (rows, channels) = (&weights[filter * self.depth..], &mut self.channels[filter..][..count]);
+        let packed = self.panel(group, first);
+        let filter = group * self.count + first;
+        let rows = &weights[filter * self.depth..];
+        let channels = &mut self.channels[filter..][..count];
         // SAFETY: the buffer has whole panels for these filters.
         unsafe {
             (self.tiling.pack_rows)(rows, self.depth, packed, self.pitch, self.depth <= SHORT_SUM, channels)
@@ -152,7 +155,8 @@ impl Filters {
 
     /// The first filter, within a group, and the number of filters of each panel.
     pub fn panels(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let (count, rows) = (self.count, self.tiling.rows);
+        let count = self.count;
+        let rows = self.tiling.rows;
         (0..count).step_by(rows).map(move |first| (first, rows.min(count - first)))
     }
 

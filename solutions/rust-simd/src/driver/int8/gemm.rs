@@ -75,10 +75,13 @@ impl Kernel for Dots {
 
     fn run(&mut self, inputs: &Inputs, outputs: &mut Outputs) -> Result<(), KernelError> {
         let (input, weights) = (inputs.get::<i8>(self.op.conv.input), inputs.get::<i8>(self.op.conv.weight));
-        let (depth, filters, block) = (self.op.conv.shape.in_channels, self.scalings.len(), self.sums.len());
+        let depth = self.op.conv.shape.in_channels;
+        let filters = self.scalings.len();
+        let block = self.sums.len();
         let overrun = self.steps * self.kernels.lanes * self.kernels.depth - depth;
         for (index, input) in input.chunks(block * depth).enumerate() {
-            let (rows, packed) = (input.len() / depth, self.packed.start().cast::<u8>());
+            let rows = input.len() / depth;
+            let packed = self.packed.start().cast::<u8>();
             // SAFETY: the buffer has a block of rows.
             unsafe {
                 (self.kernels.pack_rows)(input, depth, packed, self.pitch, false, &mut self.starts[..rows])
@@ -90,8 +93,8 @@ impl Kernel for Dots {
                     let view =
                         self.edge_copy.view(weights, first * depth..(first + count) * depth, [0, overrun]);
                     let four = [0, 1, 2, 3].map(|filter| filter.min(count - 1));
-                    let (in_place, sums) =
-                        (four.map(|filter| view.wrapping_add(filter * depth)), &mut self.sums[..rows]);
+                    let in_place = four.map(|filter| view.wrapping_add(filter * depth));
+                    let sums = &mut self.sums[..rows];
                     // SAFETY: the view has its margin, which the packed rows meet with zeros.
                     unsafe { (self.kernels.dots)(packed, self.pitch, in_place, self.steps, sums) };
                     let scalings = four.map(|filter| self.scalings[first + filter]);
@@ -124,7 +127,8 @@ struct Tiled {
 
 impl Tiled {
     fn new(kernels: Kernels, op: &QuantConv, protocol: Protocol) -> Self {
-        let (shape, tiling) = (&op.conv.shape, kernels.tiling);
+        let shape = &op.conv.shape;
+        let tiling = kernels.tiling;
         let columns = Columns::new(tiling, shape.in_channels, shape.out_channels, shape.batch);
         let used_once = protocol == Protocol::Oneshot && columns.next_width(shape.batch) == shape.batch;
         Self {

@@ -78,7 +78,8 @@ impl Stage {
 
     /// Where the band's first pixel finds a tap. A chunk is readable from each of its pixels.
     pub fn offset(&self, channel: usize, row: usize, column: usize) -> usize {
-        let (reach, stride) = (row * self.rows.dilation, self.rows.stride);
+        let reach = row * self.rows.dilation;
+        let stride = self.rows.stride;
         let phase = self.phases.iter().position(|(first, _)| first % stride == reach % stride);
         let phase = phase.expect("every tap has a phase");
         let plane = (channel * self.phases.len() + phase) * self.cols.kernel + column;
@@ -101,15 +102,19 @@ impl Stage {
 
     /// `S` is the horizontal stride, or 0 for any.
     fn fill_at_stride<const S: usize>(&mut self, input: &[i8], image: usize, first: usize, count: usize) {
-        let (rows, cols, phase_bytes) = (self.rows, self.cols, self.plane * self.cols.kernel);
+        let rows = self.rows;
+        let cols = self.cols;
+        let phase_bytes = self.plane * self.cols.kernel;
         let margins = [cols.pad_before, cols.pad_after + CHUNK * cols.stride];
-        let (input_step, channel_bytes) = (rows.stride * cols.input, self.phases.len() * phase_bytes);
+        let input_step = rows.stride * cols.input;
+        let channel_bytes = self.phases.len() * phase_bytes;
         for (phase, &(reach, extra)) in self.phases.iter().enumerate() {
             // Counted from the top of the padding.
             let top = first * rows.stride + reach;
             let rows_above =
                 |limit: usize| limit.saturating_sub(top).div_ceil(rows.stride).min(count + extra);
-            let (begin, end) = (rows_above(rows.pad_before), rows_above(rows.pad_before + rows.input));
+            let begin = rows_above(rows.pad_before);
+            let end = rows_above(rows.pad_before + rows.input);
             for (channel, planes) in self.planes.chunks_exact_mut(channel_bytes).enumerate() {
                 let planes = &mut planes[phase * phase_bytes..][..phase_bytes];
                 // With one band, rows of padding are never written and so stay zero.

@@ -64,7 +64,9 @@ impl Attender {
         let rows = shape.queries * shape.group();
         let block = rows.min(rows.div_ceil(rows.div_ceil(ROWS)).next_multiple_of(6));
         let scoring = |tile| {
-            let (tokens, weights, depth) = (Encoding::Bf16, Encoding::Bf16, shape.key_width);
+            let tokens = Encoding::Bf16;
+            let weights = Encoding::Bf16;
+            let depth = shape.key_width;
             Projection::new(
                 target,
                 Shape {
@@ -105,7 +107,8 @@ impl Attender {
 
     /// `queries` is `[queries, heads, key_width]`, and `out` is `[queries, heads, value_width]`.
     pub fn run(&mut self, queries: &[bf16], cache: &Cache, out: &mut [f32]) {
-        let (shape, mut joined) = (self.shape, std::mem::take(&mut self.joined));
+        let shape = self.shape;
+        let mut joined = std::mem::take(&mut self.joined);
         let AttentionShape { key_width, value_width, kv_heads, .. } = shape;
         let queries = View::halves(queries, [shape.queries * shape.heads, key_width], key_width);
         let place = |head: usize, row: usize| {
@@ -160,7 +163,9 @@ impl Attender {
         rows: Range<usize>,
         first_state: usize,
     ) {
-        let (kernels, width, count) = (self.target.llm, self.shape.value_width, keys.rows);
+        let kernels = self.target.llm;
+        let width = self.shape.value_width;
+        let count = keys.rows;
         let scores = self.scores.get_mut::<f32>();
         self.scoring.multiply(keys, &Buffer::new(0), 0, scores);
         let sums =
@@ -184,8 +189,10 @@ impl Attender {
             }
         }
 
-        let (weights, from, sums, resume) =
-            (scores.as_ptr(), values.data.as_ptr(), sums.as_mut_ptr(), first_key > 0);
+        let weights = scores.as_ptr();
+        let from = values.data.as_ptr();
+        let sums = sums.as_mut_ptr();
+        let resume = first_key > 0;
         if let Some(mix) =
             kernels.mix.get(rows.len() - 1).filter(|_| width.is_multiple_of(VECTORS * kernels.lanes))
         {
@@ -202,7 +209,8 @@ impl Attender {
             // SAFETY: each row has `count` weights and `width` sums, and the view has `count` values of `width`.
             return unsafe { mix(&operands) };
         }
-        let (panel, floats) = (self.target.panel(), self.values.start());
+        let panel = self.target.panel();
+        let floats = self.values.start();
         for first in (0..width).step_by(panel) {
             let columns = panel.min(width - first);
             // SAFETY: as above, and `floats` holds a tile of one panel, which is whole vectors.

@@ -33,7 +33,8 @@ impl Products {
     /// # Safety
     /// `a` must have `rows` rows of `operands.run`, `b` as many rows of `columns`, and `c` `rows` of `columns`.
     pub unsafe fn run(&mut self, [rows, columns]: [usize; 2], operands: &Operands) {
-        let (target, [a, b, c]) = (&self.target, self.strides);
+        let target = &self.target;
+        let [a, b, c] = self.strides;
         let product = entry(&mut self.by_rows, rows, || {
             Product::new(target, (0..rows).map(|row| [row * a, row * c]), [[0, 0]], [1, b])
         });

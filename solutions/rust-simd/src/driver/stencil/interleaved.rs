@@ -30,13 +30,16 @@ impl Interleaved {
         /// Cycles to call the kernels of one block.
         const BLOCK_CALLS: f64 = 100.0;
 
-        let (core, lanes, [inputs, outputs, window]) =
-            (target.core(), target.interleaved.lanes, shape.sizes());
+        let core = target.core();
+        let lanes = target.interleaved.lanes;
+        let [inputs, outputs, window] = shape.sizes();
         if (inputs + outputs).saturating_add(window) > core.l2 / (BLOCK * size_of::<f32>()) {
             return None;
         }
         let inside = |axis: &Window| (0..axis.output).map(|at| axis.taps_inside(at).len()).sum::<usize>();
-        let (rows, cols, vectors) = (inside(&shape.rows), inside(&shape.cols), (BLOCK / lanes) as f64);
+        let rows = inside(&shape.rows);
+        let cols = inside(&shape.cols);
+        let vectors = (BLOCK / lanes) as f64;
         let (weights, loads) = if shape.max { (0, 1.0) } else { (window, 2.0) };
         let transposed: usize =
             [inputs, outputs, weights].iter().map(|size| size.next_multiple_of(lanes)).sum();
@@ -77,13 +80,15 @@ impl Interleaved {
         output: &mut [f32],
         mut finish: impl FnMut(&mut [f32]),
     ) {
-        let ([inputs, outputs, _], target, scratch) =
-            (self.shape.sizes(), &self.target, self.scratch.start());
+        let [inputs, outputs, _] = self.shape.sizes();
+        let target = &self.target;
+        let scratch = self.scratch.start();
         let [pixels, results, taps] = self.parts.each_ref().map(|(_, start)| scratch.wrapping_add(*start));
         for (index, (input, output)) in
             input.chunks(BLOCK * inputs).zip(output.chunks_mut(BLOCK * outputs)).enumerate()
         {
-            let (first, channels) = (index * BLOCK, input.len() / inputs);
+            let first = index * BLOCK;
+            let channels = input.len() / inputs;
             let planes = |part: usize, step| Planes { runs: &self.parts[part].0, channels, step };
             let mut last_step = Finish { scale: None, bias: std::ptr::null(), bounds: None };
             // SAFETY: a target made the kernels, each run is one whole plane of this block, and each part of

@@ -107,7 +107,8 @@ impl Stencil {
     /// # Panics
     /// If a tensor or the fold is not what was planned.
     pub fn run(&mut self, input: &[f32], fold: Fold, output: &mut [f32], finish: impl FnMut(&mut [f32])) {
-        let (planes, [inputs, outputs, window]) = (self.shape.planes, self.shape.sizes());
+        let planes = self.shape.planes;
+        let [inputs, outputs, window] = self.shape.sizes();
         let fold_fits = match fold {
             Fold::Max => self.shape.max,
             Fold::Sum { weights, bias, .. } => {

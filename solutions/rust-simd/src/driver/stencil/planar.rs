@@ -64,7 +64,8 @@ impl Planar {
         /// Cycles to start a tile, beyond one to store each row.
         const TILE_SETUP: usize = 8;
 
-        let (core, Form { taps, stride, .. }) = (target.core(), self.form);
+        let core = target.core();
+        let Form { taps, stride, .. } = self.form;
         let columns: usize = self.grid.strips.iter().map(|strip| strip.columns[1] - strip.columns[0]).sum();
         let load = if stride == ANY_STRIDE {
             GATHER_CALL + self.grid.width as f64
@@ -97,7 +98,8 @@ impl Planar {
         output: &mut [f32],
         mut finish: impl FnMut(&mut [f32]),
     ) {
-        let (count, [plane, output_plane, _]) = (self.shape.planes, self.shape.sizes());
+        let count = self.shape.planes;
+        let [plane, output_plane, _] = self.shape.sizes();
         let (weights, start, [weight_step, start_step], bounds) = match fold {
             Fold::Max => (&[][..], &[f32::NEG_INFINITY][..], [0, 0], None),
             Fold::Sum { weights, bias, bounds } => (
@@ -161,10 +163,14 @@ fn fits(form: &Form, rows: &Window, cols: &Window) -> bool {
 /// The strips of a row, and their columns. Neighbours that see the same columns share them.
 fn strips(cols: &Window, lanes: usize, stride: usize) -> (Vec<Strip>, Vec<Column>) {
     let width = lanes.min(cols.output);
-    let (mut strips, mut columns, mut latest) = (Vec::new(), Vec::new(), 0);
+    let mut strips = Vec::new();
+    let mut columns = Vec::new();
+    let mut latest = 0;
     for output in (0..cols.output).step_by(lanes).map(|first| first.min(cols.output - width)) {
         let seen = (0..cols.kernel).filter_map(|tap| {
-            let (mut predicate, mut bits, mut inside) = ([0; 32], 0, 0);
+            let mut predicate = [0; 32];
+            let mut bits = 0;
+            let mut inside = 0;
             for lane in (0..width).filter(|lane| cols.source(output + lane, tap).is_some()) {
                 predicate[lane / 2] |= 1 << (lane % 2 * 4);
                 bits |= 1u16.unbounded_shl(lane as u32);

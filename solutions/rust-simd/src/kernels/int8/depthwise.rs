@@ -105,8 +105,8 @@ unsafe fn planes<M: StripKernel<K, S>, const K: usize, const S: usize>(plan: &Pl
                 let mut channel = Channel { start, ..Channel::default() };
                 for (index, &[scale, bias]) in planes.scalings.iter().enumerate() {
                     (channel.scale, channel.bias) = (scale, [bias; 4]);
-                    let (input, filter) =
-                        (planes.input.add(index * plan.areas[0]), planes.filters.add(index * K * K));
+                    let input = planes.input.add(index * plan.areas[0]);
+                    let filter = planes.filters.add(index * K * K);
                     M::plane(plan, input, filter, &mut channel, planes.output.add(index * plan.areas[1]));
                 }
             },
@@ -163,11 +163,16 @@ unsafe fn compute_strip<D: Int8Dot, const V: usize, const K: usize, const S: usi
     channel: &Channel,
     output: *mut f32,
 ) {
-    let (lanes, lookups, open) = (D::Floats::COUNT, K.div_ceil(D::DEPTH), K.div_ceil(S));
-    let (&Strip { height, rows, .. }, &Plan { width, row_steps, .. }) = (strip, plan);
-    let (mut from, mut to) = (input.wrapping_offset(strip.input), output.wrapping_add(strip.output));
+    let lanes = D::Floats::COUNT;
+    let lookups = K.div_ceil(D::DEPTH);
+    let open = K.div_ceil(S);
+    let &Strip { height, rows, .. } = strip;
+    let &Plan { width, row_steps, .. } = plan;
+    let mut from = input.wrapping_offset(strip.input);
+    let mut to = output.wrapping_add(strip.output);
     // Counts output rows from the first that is still incomplete, which at the start lies above the strip.
-    let (mut row, mut finished) = (strip.first_row, 1 - open as isize);
+    let mut row = strip.first_row;
+    let mut finished = 1 - open as isize;
     // SAFETY: only rows inside the input are read, within its margins, and stores keep to the width.
     unsafe {
         let mut tables = [[D::zero(); MOST_LOOKUPS]; V];

@@ -40,7 +40,8 @@ pub unsafe fn rows<D: Int8Dot>(
                     let first = &rows[index * D::PAIR * depth..];
                     // A lone last row pairs with itself.
                     let pair = [&first[..depth], &first[(channels.len() - 1) * depth..][..depth]];
-                    let (mut to, mut excess) = (packed.add(index * D::PAIR * pitch), D::zero());
+                    let mut to = packed.add(index * D::PAIR * pitch);
+                    let mut excess = D::zero();
                     let (whole, rest) = (depth / values, depth % values);
                     let from = |step: usize| pair.map(|row| row.as_ptr().add(step * values));
                     // Two steps a turn halve the loop's own instructions, which otherwise limit it.
@@ -71,7 +72,8 @@ pub unsafe fn rows<D: Int8Dot>(
 unsafe fn put_step<D: Int8Dot>(from: [*const i8; 2], to: &mut *mut u8, excess: &mut D) {
     // SAFETY: the caller vouches for a register of each row, and for room for them.
     unsafe {
-        let (upper, lower) = (D::widen(from[0]), D::widen(from[D::PAIR - 1]));
+        let upper = D::widen(from[0]);
+        let lower = D::widen(from[D::PAIR - 1]);
         for half in 0..D::PAIR {
             upper.unpair(lower, half).store(*to);
             *to = to.add(D::Floats::COUNT * 4);

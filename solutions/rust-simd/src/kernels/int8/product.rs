@@ -63,7 +63,8 @@ pub unsafe fn multiply<T: Tile>(product: &Product) {
         T::Dot::enabled(
             #[inline(always)]
             || {
-                let (mut tile, mut left) = (*product, product.width);
+                let mut tile = *product;
+                let mut left = product.width;
                 let whole = T::VECTORS * T::columns();
                 while left > 0 {
                     tile.width = left.min(whole);
@@ -112,7 +113,8 @@ unsafe impl<D: Int8Dot, const ROWS: usize, const VECTORS: usize> Tile for Portab
                     sums[r][v] = D::start(product.channels.get_unchecked(row));
                 }
             }
-            let (mut columns, mut at) = (product.columns, 0);
+            let mut columns = product.columns;
+            let mut at = 0;
             loop {
                 let mut vectors = [D::zero(); V];
                 for v in 0..V {
@@ -146,7 +148,8 @@ unsafe fn write_tile<D: Int8Dot, const ROWS: usize, const V: usize>(
     sums: &[[D; V]; ROWS],
     short: bool,
 ) {
-    let (lanes, vectors) = (D::Floats::COUNT, V.div_ceil(D::PAIR));
+    let lanes = D::Floats::COUNT;
+    let vectors = V.div_ceil(D::PAIR);
     let last = product.width - (vectors - 1) * lanes;
     unrolled!(row in 0..ROWS * D::PAIR => {
         let Some(channel) = product.channels.get(row) else { return };

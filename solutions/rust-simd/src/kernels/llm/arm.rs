@@ -84,7 +84,8 @@ unsafe fn tile<const SVE: bool, const BITS: usize, const ROWS: usize>(tile: &Til
 
 /// Gives each column eight bytes at a time.
 unsafe fn transpose(layout: &Layout, rows: *const u8, stride: usize, panel: *mut u8) {
-    let (layout, granules) = (*layout, layout.granules());
+    let layout = *layout;
+    let granules = layout.granules();
     for column in (0..layout.columns).step_by(4) {
         for granule in (0..granules).step_by(2) {
             let [a, b, c, d] = [0, 1, 2, 3]

@@ -35,7 +35,8 @@ pub struct Layout {
 impl Layout {
     /// For `columns` columns of `depth` values in `encoding`, as `method` reads them.
     pub fn new(method: &Method, columns: usize, encoding: Encoding, depth: usize) -> Self {
-        let (bits, granule) = (method.bits, if method.form == Form::Pairs { 8 } else { 4 });
+        let bits = method.bits;
+        let granule = if method.form == Form::Pairs { 8 } else { 4 };
         // Q4_K's scales need more than 11 bits. The matrix instructions are short of time rather than bandwidth.
         let wide_scales = encoding == Encoding::GgmlQ4K || bits == 4 && method.form == Form::Pairs;
         let parts = usize::from(bits <= 8) + usize::from(bits == 4);

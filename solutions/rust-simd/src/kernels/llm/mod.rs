@@ -5,6 +5,7 @@ pub mod arm;
 pub(crate) mod layout;
 mod products;
 mod rows;
+mod stream;
 pub(crate) mod tokens;
 mod unpacked;
 pub(crate) mod view;
@@ -171,6 +172,9 @@ impl Kernels {
         }
     }
 }
+
+/// Bytes in a lane.
+const WORD: usize = 4;
 
 /// Vectors across a portable tile.
 pub const VECTORS: usize = 4;

@@ -2,13 +2,11 @@
 #![allow(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
 
 use super::Layout;
-use super::{Form, Method, Tile, TileFn, VECTORS, WINDOW};
+use super::stream::Stream;
+use super::{Form, Method, Tile, TileFn, VECTORS, WORD};
 use crate::vector::{Decode, FloatDot, Int8Dot, Widened};
 use crate::vector::{Lanes, MAX_LANES};
 use lanebench_ops::BLOCK;
-
-const WORD: usize = 4;
-const PAGE: usize = 4096;
 
 /// The method that widens weights of `BITS`: in registers for a few tokens, and in memory for more.
 pub const fn widening<L: Decode, const BITS: usize>() -> Method {
@@ -57,68 +55,6 @@ pub const fn dotted<D: Int8Dot>() -> Method {
     }
 }
 
-/// Walks a panel.
-struct Stream {
-    at: *const u8,
-    ahead: *const u8,
-    prefetch_step: usize,
-    is_in_order: bool,
-    wide_scales: bool,
-}
-
-impl Stream {
-    #[inline(always)]
-    fn new(tile: &Tile) -> Self {
-        Self {
-            at: tile.panel,
-            ahead: tile.ahead,
-            prefetch_step: tile.prefetch_step,
-            is_in_order: cfg!(target_arch = "x86_64") && tile.prefetch_in_order,
-            wide_scales: tile.wide_scales,
-        }
-    }
-
-    /// Steps over `bytes` for each column.
-    #[inline(always)]
-    unsafe fn take<L: Decode>(&mut self, bytes: usize) -> *const u8 {
-        let (start, length, row) = (self.at, bytes * VECTORS * L::COUNT, WORD * VECTORS * L::COUNT);
-        // On Ice Lake, memory gives a quarter more to several pages at once than to one, so the lines of each
-        // window are asked for across its pages first.
-        let across = |at: usize| at & !(WINDOW - 1) | (at & (WINDOW / 64 - row)) << 6 | at >> 3 & (PAGE - 64);
-        let first = if row > 64 { self.ahead.map_addr(across) } else { self.ahead };
-        for line in 0..row / 64 {
-            // SAFETY: the caller vouches for the CPU.
-            unsafe {
-                match self.is_in_order {
-                    true => L::prefetch_near(start.wrapping_add(2 * PAGE + 64 * line)),
-                    false => L::prefetch(first.wrapping_add(line * PAGE).cast()),
-                }
-            }
-        }
-        self.ahead = self.ahead.wrapping_add(self.prefetch_step * length / 64);
-        self.at = start.wrapping_add(length);
-        start
-    }
-
-    /// Steps over one scale for each column, which [`Stream::scale`] reads.
-    #[inline(always)]
-    unsafe fn scales<L: Decode>(&mut self) -> *const u8 {
-        // SAFETY: the caller vouches for the CPU.
-        unsafe { if self.wide_scales { self.take::<L>(4) } else { self.take::<L>(2) } }
-    }
-
-    #[inline(always)]
-    unsafe fn scale<L: Decode>(&self, scales: *const u8, vector: usize) -> L {
-        // SAFETY: the caller vouches for the CPU and for the panel.
-        unsafe {
-            match self.wide_scales {
-                true => L::load(scales.add(4 * L::COUNT * vector).cast()),
-                false => L::load_f16(scales.add(2 * L::COUNT * vector)),
-            }
-        }
-    }
-}
-
 /// Value or pair `index` of each word in one of a row's vectors.
 #[inline(always)]
 unsafe fn value<D: FloatDot, const BITS: usize>(words: *const u8, vector: usize, index: usize) -> D::Lanes {
@@ -145,7 +81,8 @@ unsafe fn floats<D: FloatDot, const BITS: usize, const R: usize>(tile: &Tile) {
         D::enabled(
             #[inline(always)]
             || {
-                let (mut stream, mut sums) = (Stream::new(tile), [[D::Lanes::splat(0.0); VECTORS]; R]);
+                let mut stream = Stream::new(tile);
+                let mut sums = [[D::Lanes::splat(0.0); VECTORS]; R];
                 if BITS >= 16 {
                     add_words::<D, BITS, R>(&mut sums, &mut stream, tile, 0, tile.depth);
                 }
@@ -155,8 +92,8 @@ unsafe fn floats<D: FloatDot, const BITS: usize, const R: usize>(tile: &Tile) {
                     let mut dots = [[D::Lanes::splat(0.0); VECTORS]; R];
                     add_words::<D, BITS, R>(&mut dots, &mut stream, tile, block * BLOCK, BLOCK);
                     for v in 0..VECTORS {
-                        let (scale, min) =
-                            (stream.scale::<D::Lanes>(scales, v), stream.scale::<D::Lanes>(mins, v));
+                        let scale = stream.scale::<D::Lanes>(scales, v);
+                        let min = stream.scale::<D::Lanes>(mins, v);
                         for r in 0..R {
                             sums[r][v] = sums[r][v].add_product(dots[r][v], scale);
                             if BITS == 4 {
@@ -224,7 +161,9 @@ unsafe fn widen<L: Decode, const BITS: usize>(tile: &Tile) {
         L::enabled(
             #[inline(always)]
             || {
-                let (mut stream, mut out, stride) = (Stream::new(tile), tile.out, tile.stride);
+                let mut stream = Stream::new(tile);
+                let mut out = tile.out;
+                let stride = tile.stride;
                 let span = if BITS >= 16 { tile.depth } else { BLOCK };
                 for _ in 0..tile.depth / span {
                     let (mut scales, mut offsets) = ([L::splat(0.0); VECTORS], [L::splat(0.0); VECTORS]);
@@ -278,12 +217,12 @@ unsafe fn bytes<D: Int8Dot, const R: usize>(tile: &Tile) {
             #[inline(always)]
             || {
                 let zero = D::Floats::splat(0.0);
-                let (mut stream, mut sums) =
-                    (Stream { wide_scales: false, ..Stream::new(tile) }, [[zero; VECTORS]; R]);
+                let mut stream = Stream::new(&Tile { wide_scales: false, ..*tile });
+                let mut sums = [[zero; VECTORS]; R];
                 let mut token = tile.tokens;
                 for _ in 0..tile.depth / BLOCK {
-                    let (scales, extras) =
-                        (stream.scales::<D::Floats>(), token.add(BLOCK / WORD * step).cast::<f32>());
+                    let scales = stream.scales::<D::Floats>();
+                    let extras = token.add(BLOCK / WORD * step).cast::<f32>();
                     let mut dots = [[D::zero(); VECTORS]; R];
                     for r in 0..R {
                         dots[r] = [D::from_bits(D::Floats::splat(*extras.byte_add(r * tile.token_stride)));
@@ -306,8 +245,8 @@ unsafe fn bytes<D: Int8Dot, const R: usize>(tile: &Tile) {
                     }
                     for r in 0..R {
                         let extras = extras.byte_add(r * tile.token_stride);
-                        let (scale, unbias) =
-                            (D::Floats::splat(*extras.add(1)), D::Floats::splat(*extras.add(2)));
+                        let scale = D::Floats::splat(*extras.add(1));
+                        let unbias = D::Floats::splat(*extras.add(2));
                         for v in 0..VECTORS {
                             let scaled = unbias.add_product(dots[r][v].to_bits(), scale);
                             sums[r][v] = sums[r][v].add_product(scaled, stream.scale(scales, v));
@@ -324,7 +263,8 @@ unsafe fn bytes<D: Int8Dot, const R: usize>(tile: &Tile) {
 unsafe fn transpose<L: Decode>(layout: &Layout, rows: *const u8, stride: usize, panel: *mut u8) {
     /// Words of a row that are read before the next rows are.
     const STRETCH: usize = 128;
-    let (layout, words) = (*layout, layout.granules());
+    let layout = *layout;
+    let words = layout.granules();
     // SAFETY: the caller vouches for the CPU, for rows read to a multiple of 64 bytes, and for the panel.
     unsafe {
         L::enabled(

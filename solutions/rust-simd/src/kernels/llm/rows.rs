@@ -66,8 +66,10 @@ unsafe fn store<L: Lanes>(vector: L, to: *mut f32, count: usize) {
 
 /// Replaces each score by `exp(scale * (score - largest))`.
 pub unsafe fn softmax<L: Decode>(softmax: &mut Softmax, scores: &mut [f32], scale: f32) -> f32 {
-    let (start, mut factor) = (scores.as_mut_ptr(), 1.0);
-    let (length, tail) = (scores.len(), scores.len() - scores.len() % L::COUNT);
+    let start = scores.as_mut_ptr();
+    let mut factor = 1.0;
+    let length = scores.len();
+    let tail = scores.len() - scores.len() % L::COUNT;
     // SAFETY: the caller vouches for the CPU, and every access is within `scores`.
     unsafe {
         L::enabled(
@@ -139,7 +141,8 @@ pub unsafe fn scale<L: Decode, const ADD: bool>(out: *mut f32, values: *const [f
                     values.len(),
                     #[inline(always)]
                     |first, count| {
-                        let (to, value) = (out.add(first), load::<L>(values.cast::<f32>().add(first), count));
+                        let to = out.add(first);
+                        let value = load::<L>(values.cast::<f32>().add(first), count);
                         let factor = L::splat(factor);
                         store(
                             if ADD {
@@ -160,8 +163,11 @@ pub unsafe fn scale<L: Decode, const ADD: bool>(out: *mut f32, values: *const [f
 pub unsafe fn rms_norm<L: Decode>(out: &mut [f32], row: &[f32], weights: &[f32], epsilon: f32) {
     const CHAINS: usize = 8;
     assert!(out.len() == row.len() && weights.len() == row.len());
-    let (width, unrolled) = (row.len(), row.len() - row.len() % (CHAINS * L::COUNT));
-    let (out, row, weights) = (out.as_mut_ptr(), row.as_ptr(), weights.as_ptr());
+    let width = row.len();
+    let unrolled = row.len() - row.len() % (CHAINS * L::COUNT);
+    let out = out.as_mut_ptr();
+    let row = row.as_ptr();
+    let weights = weights.as_ptr();
     // SAFETY: the caller vouches for the CPU, and every access is within the slices.
     unsafe {
         L::enabled(

@@ -28,7 +28,9 @@ pub struct Tokens {
 impl Tokens {
     /// Room for `most` tokens in `encoding`, padded to `depth` or, if they are sliced, to slices of `span`.
     pub fn new(method: &Method, encoding: Encoding, [depth, span]: [usize; 2], most: usize) -> Self {
-        let (form, bits, blocks) = (method.form, method.bits, depth / BLOCK);
+        let form = method.form;
+        let bits = method.bits;
+        let blocks = depth / BLOCK;
         let stride = match (form, bits) {
             // An odd number of lines, so that rows fall in different cache sets.
             (Form::Floats, _) => 4 * LINE * ((depth.next_multiple_of(span) + blocks).div_ceil(LINE) | 1),
@@ -55,8 +57,10 @@ impl Tokens {
 
     /// The first row and the rows of each tile. They are as even as can be, since a small tile is bound by loads.
     pub fn tiles(&self) -> impl ExactSizeIterator<Item = (usize, usize)> + use<> {
-        let (rows, unit) = (self.rows, if self.form == Form::Pairs { 2 } else { 1 });
-        let (units, count) = (rows.div_ceil(unit), rows.div_ceil(self.tile_rows));
+        let rows = self.rows;
+        let unit = if self.form == Form::Pairs { 2 } else { 1 };
+        let units = rows.div_ceil(unit);
+        let count = rows.div_ceil(self.tile_rows);
         let start = move |tile: usize| rows.min(tile * units / count * unit);
         (0..count).map(move |tile| (start(tile), start(tile + 1) - start(tile)))
     }
@@ -89,8 +93,8 @@ impl Tokens {
     /// Packs tokens as f32 in slices of `span` values: the first slice of every token, then the second.
     pub fn pack_sliced(&mut self, view: &View, count: usize, row_of: &dyn Fn(usize) -> usize, span: usize) {
         self.rows = count;
-        let (line, buffer) =
-            (&mut cast_slice_mut(&mut self.lines[0])[..self.depth], self.buffer.get_mut::<f32>());
+        let line = &mut cast_slice_mut(&mut self.lines[0])[..self.depth];
+        let buffer = self.buffer.get_mut::<f32>();
         for token in 0..count {
             write_floats(view, row_of(token), line);
             for (slice, values) in line.chunks(span).enumerate() {
@@ -110,7 +114,8 @@ impl Tokens {
                     let row = first + 2 * pair + half;
                     self.write_line(view, row_of(row / self.terms), row % self.terms, half);
                 }
-                let (upper, lower) = (&self.lines[0], &self.lines[usize::from(!is_lone)]);
+                let upper = &self.lines[0];
+                let lower = &self.lines[usize::from(!is_lone)];
                 let tile = &mut self.buffer.get_mut::<[u64; 2]>()[first * self.stride / 16 + pair..];
                 for (word, (&upper, &lower)) in upper.iter().zip(lower).enumerate() {
                     tile[word * pairs] = [upper, lower];

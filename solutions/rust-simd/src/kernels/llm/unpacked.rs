@@ -3,11 +3,10 @@
 
 use lanebench_ops::BLOCK;
 
-use super::{BIAS, Form};
+use super::{BIAS, Form, WORD};
 use crate::vector::{Decode, FloatDot, Int8Dot};
 use crate::vector::{Lanes, MAX_LANES};
 
-const WORD: usize = 4;
 /// The rows that quantised kernels read side by side.
 pub const BLOCK_ROWS: usize = 4;
 
@@ -60,7 +59,8 @@ pub struct Dots {
 impl Dots {
     /// For bf16 weights.
     pub const fn halves<D: FloatDot>(most_tokens: usize) -> Self {
-        let (lanes, form) = (D::Lanes::COUNT, Form::of_floats::<D>());
+        let lanes = D::Lanes::COUNT;
+        let form = Form::of_floats::<D>();
         let tiles: &[unsafe fn(&Rows)] = if D::Lanes::REGISTERS > 16 {
             &[halves::<D, 1, 8>, halves::<D, 2, 8>, halves::<D, 3, 6>, halves::<D, 4, 6>]
         } else {
@@ -71,7 +71,8 @@ impl Dots {
 
     /// For 8-bit weights and tokens.
     pub const fn bytes<D: Int8Dot>(most_tokens: usize) -> Self {
-        let (lanes, form) = (D::Floats::COUNT, Form::of_bytes::<D>());
+        let lanes = D::Floats::COUNT;
+        let form = Form::of_bytes::<D>();
         Self {
             features: D::FEATURES,
             bits: 8,
@@ -86,7 +87,8 @@ impl Dots {
     /// For 4-bit weights and bf16 tokens.
     pub const fn nibbles<D: FloatDot>(most_tokens: usize) -> Self {
         assert!(D::VALUES == 2);
-        let (lanes, form) = (D::Lanes::COUNT, Form::of_floats::<D>());
+        let lanes = D::Lanes::COUNT;
+        let form = Form::of_floats::<D>();
         Self {
             features: D::FEATURES,
             bits: 4,
@@ -152,8 +154,8 @@ impl Rows {
         let blocks = self.depth / BLOCK;
         // SAFETY: the caller vouches for the CPU, for the scratch, and for a vector of blocks or more.
         unsafe {
-            let (from, to) =
-                (halves.add(2 * row * blocks), self.factors.add(part * Self::factors_each(self.depth)));
+            let from = halves.add(2 * row * blocks);
+            let to = self.factors.add(part * Self::factors_each(self.depth));
             for block in (0..blocks).step_by(L::COUNT) {
                 let block = block.min(blocks - L::COUNT);
                 map(L::load_f16(from.add(2 * block)), block).store(to.add(block));
@@ -164,7 +166,8 @@ impl Rows {
 }
 
 unsafe fn halves<D: FloatDot, const T: usize, const N: usize>(all: &Rows) {
-    let (all, lanes) = (*all, D::Lanes::COUNT);
+    let all = *all;
+    let lanes = D::Lanes::COUNT;
     // SAFETY: the caller vouches for the CPU, for the rows, tokens and results, and for whole steps in a row.
     unsafe {
         D::enabled(
@@ -174,7 +177,8 @@ unsafe fn halves<D: FloatDot, const T: usize, const N: usize>(all: &Rows) {
                     #[inline(always)]
                     |rows: [usize; N]| {
                         let zero = D::Lanes::splat(0.0);
-                        let (mut sums, mut tokens) = ([[zero; N]; T], [zero; T]);
+                        let mut sums = [[zero; N]; T];
+                        let mut tokens = [zero; T];
                         for step in 0..all.depth / (D::VALUES * lanes) {
                             for t in 0..T {
                                 tokens[t] = D::Lanes::load(
@@ -215,7 +219,8 @@ unsafe fn add_bytes<D: Int8Dot>(sums: D::Floats, weights: D::Floats, codes: D::F
 }
 
 unsafe fn bytes<D: Int8Dot>(all: &Rows) {
-    let (all, width) = (*all, WORD * D::Floats::COUNT);
+    let all = *all;
+    let width = WORD * D::Floats::COUNT;
     // Whole vectors and whole blocks.
     let span = width.max(BLOCK);
     // SAFETY: as in `halves`, and for the scales and the scratch.
@@ -226,9 +231,10 @@ unsafe fn bytes<D: Int8Dot>(all: &Rows) {
                 all.reduce(
                     #[inline(always)]
                     |rows: [usize; BLOCK_ROWS]| {
-                        let (zero, bias) = (D::Floats::splat(0.0), D::Floats::splat(BIAS));
-                        let (mut sums, mut scales) =
-                            ([zero; BLOCK_ROWS], [all.factors.cast_const(); BLOCK_ROWS]);
+                        let zero = D::Floats::splat(0.0);
+                        let bias = D::Floats::splat(BIAS);
+                        let mut sums = [zero; BLOCK_ROWS];
+                        let mut scales = [all.factors.cast_const(); BLOCK_ROWS];
                         let token_scales = all.tokens.add(all.depth).cast::<f32>();
                         for n in 0..BLOCK_ROWS {
                             scales[n] = all.widen(
@@ -241,7 +247,8 @@ unsafe fn bytes<D: Int8Dot>(all: &Rows) {
                         }
                         for start in (0..all.depth / span).map(|index| index * span) {
                             // `excess` is what weights of zero would give.
-                            let (mut dots, mut excess) = ([bias; BLOCK_ROWS], bias);
+                            let mut dots = [bias; BLOCK_ROWS];
+                            let mut excess = bias;
                             for at in (0..span / width).map(|index| start + index * width) {
                                 let token = D::Floats::load(all.tokens.add(at).cast());
                                 if matches!(Form::of_bytes::<D>(), Form::Blocks { unsigned: true, .. }) {
@@ -268,7 +275,8 @@ unsafe fn bytes<D: Int8Dot>(all: &Rows) {
 
 unsafe fn nibbles<D: FloatDot>(all: &Rows) {
     const PAIRS: usize = 4;
-    let (all, lanes) = (*all, D::Lanes::COUNT);
+    let all = *all;
+    let lanes = D::Lanes::COUNT;
     // SAFETY: as in `bytes`.
     unsafe {
         D::enabled(
@@ -277,9 +285,10 @@ unsafe fn nibbles<D: FloatDot>(all: &Rows) {
                 all.reduce(
                     #[inline(always)]
                     |rows: [usize; BLOCK_ROWS]| {
-                        let (zero, zeros) = (D::Lanes::splat(0.0), [0u8; WORD * MAX_LANES]);
-                        let (mut sums, mut scales) =
-                            ([zero; BLOCK_ROWS], [all.factors.cast_const(); BLOCK_ROWS]);
+                        let zero = D::Lanes::splat(0.0);
+                        let zeros = [0u8; WORD * MAX_LANES];
+                        let mut sums = [zero; BLOCK_ROWS];
+                        let mut scales = [all.factors.cast_const(); BLOCK_ROWS];
                         let negated_sums = all.tokens.add(2 * all.depth).cast::<f32>();
                         for n in 0..BLOCK_ROWS {
                             scales[n] = all.widen(
@@ -303,7 +312,8 @@ unsafe fn nibbles<D: FloatDot>(all: &Rows) {
                         }
                         for step in 0..all.depth / (8 * lanes) {
                             // `excess` is what weights of zero would give.
-                            let (mut tokens, mut excess) = ([zero; PAIRS], zero);
+                            let mut tokens = [zero; PAIRS];
+                            let mut excess = zero;
                             for pair in 0..PAIRS {
                                 tokens[pair] = D::Lanes::load(
                                     all.tokens.cast::<f32>().add((step * PAIRS + pair) * lanes),

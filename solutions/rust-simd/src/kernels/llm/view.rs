@@ -43,7 +43,8 @@ impl<'a> View<'a> {
     }
 
     pub fn floats(values: &'a [f32], cols: usize) -> Self {
-        let (rows, stride) = (values.len() / cols, 4 * cols);
+        let rows = values.len() / cols;
+        let stride = 4 * cols;
         Self {
             encoding: Encoding::F32,
             rows,

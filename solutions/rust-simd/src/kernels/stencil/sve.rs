@@ -17,7 +17,8 @@ unsafe impl StencilKernel for SveStencil {
         tile: &Tile,
     ) {
         const { assert!(offset_of!(Column, predicate) == 0 && TAPS <= 7 && (ROWS - 1) * Y + TAPS <= 19) };
-        let (grid, columns) = (tile.grid, tile.columns.as_ptr_range());
+        let grid = tile.grid;
+        let columns = tile.columns.as_ptr_range();
         let passes = if tile.columns.is_empty() {
             0
         } else if TAPS == 1 {

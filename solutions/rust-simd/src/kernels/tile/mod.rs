@@ -89,7 +89,8 @@ impl Operands {
     /// A plain product, with no bias, limits or prefetching.
     #[inline]
     pub fn new(a: *const f32, b: *const f32, c: *mut f32, run: usize) -> Self {
-        let (bias, prefetch) = (std::ptr::null(), Cell::new(b.cast()));
+        let bias = std::ptr::null();
+        let prefetch = Cell::new(b.cast());
         Self { a, b, c, bias, run, prefetch, prefetch_step: 0, bounds: [0.0; 2], clamp: false, resume: false }
     }
 

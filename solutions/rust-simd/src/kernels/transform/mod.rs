@@ -58,7 +58,8 @@ unsafe fn run<L: Lanes, P: Program>(
     to: *mut f32,
     rescale: Option<&Rescale>,
 ) {
-    let (length, rescale) = (pattern.length, rescale.filter(|_| P::RESCALES).copied());
+    let length = pattern.length;
+    let rescale = rescale.filter(|_| P::RESCALES).copied();
     let inputs = pattern.inputs.map(|offset| from.wrapping_add(offset));
     let outputs = pattern.outputs.map(|offset| to.wrapping_add(offset));
     // SAFETY: the caller vouches for the CPU and for every operand of every site.

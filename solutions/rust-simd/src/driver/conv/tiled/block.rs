@@ -85,8 +85,10 @@ impl Builder<'_> {
     }
 
     fn padding(&self) -> Vec<Range<usize>> {
-        let (columns, end) = (self.cols.image_lines(), self.staged(self.rows.staged_lines(), 0));
-        let (mut padding, mut start) = (Vec::new(), 0);
+        let columns = self.cols.image_lines();
+        let end = self.staged(self.rows.staged_lines(), 0);
+        let mut padding = Vec::new();
+        let mut start = 0;
         for y in self.rows.image_lines() {
             padding.push(start..self.staged(y, columns.start));
             start = self.staged(y, columns.end);
@@ -98,7 +100,8 @@ impl Builder<'_> {
 
     fn gather(&self) -> Vec<Run<'static>> {
         let (rows, cols) = (self.rows, self.cols);
-        let (mut runs, unread) = (Vec::new(), self.staged(rows.staged_lines(), 0));
+        let mut runs = Vec::new();
+        let unread = self.staged(rows.staged_lines(), 0);
         for (row, position) in rows.span.inputs.clone().enumerate().filter(|_| !cols.span.inputs.is_empty()) {
             let Some(y) = rows.staged_line(position) else { continue };
             let places =
@@ -110,11 +113,13 @@ impl Builder<'_> {
 
     /// One row of tiles at a time, so that what lies between the two transforms stays small.
     fn input_passes(&self) -> Vec<(Pass, [Buffer; 2])> {
-        let (rows, target) = (self.rows, &self.layer.target);
+        let rows = self.rows;
+        let target = &self.layer.target;
         let Some(scheme) = rows.axis.scheme else {
             return self.across(&Vec::from_iter((0..rows.staged_lines()).map(|y| [y, y])), Buffer::Staged);
         };
-        let (phases, two_steps) = (rows.axis.phases.len(), self.cols.axis.scheme.is_some());
+        let phases = rows.axis.phases.len();
+        let two_steps = self.cols.axis.scheme.is_some();
         let mut passes = Vec::new();
         for tile in 0..rows.tiles.len() {
             let line = |phase, point| {
@@ -145,7 +150,8 @@ impl Builder<'_> {
 
     /// The horizontal input transform of the `[source, transformed]` lines, if there is one.
     fn across(&self, lines: &[[usize; 2]], source: Buffer) -> Vec<(Pass, [Buffer; 2])> {
-        let (cols, target) = (self.cols, &self.layer.target);
+        let cols = self.cols;
+        let target = &self.layer.target;
         let Some(scheme) = cols.axis.scheme else { return Vec::new() };
         let pass = |phase| {
             let from = array::from_fn(|index| self.staged(0, cols.input_line(0, phase, index)));
@@ -187,7 +193,9 @@ impl Builder<'_> {
     }
 
     fn output_passes(&self) -> Vec<Pass> {
-        let (rows, cols, target) = (self.rows, self.cols, &self.layer.target);
+        let rows = self.rows;
+        let cols = self.cols;
+        let target = &self.layer.target;
         let mut passes = Vec::new();
         for (tile, &first) in rows.tiles.iter().enumerate() {
             if let Some(scheme) = rows.axis.scheme {

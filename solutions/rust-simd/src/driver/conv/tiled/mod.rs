@@ -75,8 +75,8 @@ impl Blocking {
     /// Prepared filters are one stream. Weights in place are read out of order within a batch, so the
     /// whole of the next batch is fetched, if the cache has room for it.
     fn prefetch_lead(&self, layer: &Layer, used: usize) -> usize {
-        let (cache, batch) =
-            (layer.target.core().l2 / size_of::<f32>(), self.batch * layer.depth * layer.taps());
+        let cache = layer.target.core().l2 / size_of::<f32>();
+        let batch = self.batch * layer.depth * layer.taps();
         match self.prepared {
             true => used.clamp(cache / 64, cache / 16),
             false if batch <= cache / 3 && self.batch < layer.filters => batch,
@@ -125,7 +125,8 @@ pub struct Tiled {
 
 impl Tiled {
     pub fn new(layer: &Layer, blocking: &Blocking, epilogue: Epilogue) -> Self {
-        let (target, [down, across]) = (&layer.target, &*blocking.axes);
+        let target = &layer.target;
+        let [down, across] = &*blocking.axes;
         let filters = Filters::new(target, [down, across], layer.depth, blocking.chunk, blocking.panel);
         let (rows, cols) = (down.spans(blocking.periods[0]), across.spans(blocking.periods[1]));
         let mut lines = Lines::default();
@@ -187,7 +188,8 @@ impl Tiled {
         bias: *const f32,
         output: *mut f32,
     ) {
-        let (target, step) = (&self.layer.target, self.layer.output_plane());
+        let target = &self.layer.target;
+        let step = self.layer.output_plane();
         let finish = Finish { scale: self.scale, bias, bounds: self.epilogue.bounds };
         // SAFETY: the caller vouches for the planes and the bias, and the tables stay within the products.
         unsafe {
@@ -203,8 +205,8 @@ impl Tiled {
 
     /// Convolves one block, given tensors that start where it does.
     unsafe fn run_block(&self, block: &Block, image: &Image) {
-        let (layer, Blocking { chunk, panel, batch, keeps_input, prepared, .. }) =
-            (&self.layer, &self.blocking);
+        let layer = &self.layer;
+        let Blocking { chunk, panel, batch, keeps_input, prepared, .. } = &self.blocking;
         let mut next_prepared = image.prepared;
         // SAFETY: the pieces stay within the tensors, and the tables within the regions. Prepared
         // filters are read in the order in which `prepare` wrote them.
@@ -262,7 +264,8 @@ impl Driver for Tiled {
     }
 
     unsafe fn prepare(&self, weights: *const f32, mut prepared: *mut f32) {
-        let (layer, Blocking { chunk, panel, batch, .. }) = (&self.layer, &self.blocking);
+        let layer = &self.layer;
+        let Blocking { chunk, panel, batch, .. } = &self.blocking;
         for (first_output, outputs) in pieces(layer.filters, *batch).filter(|_| self.blocking.prepared) {
             for (first_input, inputs) in pieces(layer.depth, *chunk) {
                 for (column, width) in pieces(outputs, *panel) {
@@ -283,7 +286,8 @@ impl Driver for Tiled {
     }
 
     unsafe fn run(&self, image: &Image) {
-        let (layer, [rows, cols]) = (&self.layer, &self.places);
+        let layer = &self.layer;
+        let [rows, cols] = &self.places;
         for (y, x) in rows.iter().flat_map(|y| cols.iter().map(move |x| (y, x))) {
             // SAFETY: the block's tables were made for the spans at these places, and stay within them.
             unsafe {

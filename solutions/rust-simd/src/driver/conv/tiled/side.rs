@@ -73,7 +73,8 @@ impl<'a> Side<'a> {
 
     /// The line in which an output ends up: a tile's outputs replace its first points.
     pub fn output_line(&self, output: usize) -> usize {
-        let (period, spacing) = (self.axis.period(), self.axis.spacing);
+        let period = self.axis.period();
+        let spacing = self.axis.spacing;
         self.product_line(output / period * spacing + output % spacing, output % period / spacing)
     }
 }
