@@ -4,6 +4,7 @@ import argparse
 import json
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +54,8 @@ class Evaluator:
         if not program:
             raise SystemExit(f"{lanebench} is no program; run `cargo build`, or give --lanebench")
         self.program = program
-        self.store = cache / "lanebench" / "sessions"
+        # A store serves one run at a time, and nobody wants these sessions.
+        self.store = tempfile.TemporaryDirectory()
         self.journal = Journal(cache / f"verdicts-{digest(Path(program), SUITE, INCLUDE)}.jsonl")
 
     def judge(self, kernel: Path, seed: int, flags: list[str], may_hang: bool = False) -> Verdict:
@@ -64,7 +66,7 @@ class Evaluator:
         key = digest(kernel, *options)
         if key in self.journal.results:
             return Verdict(*self.journal.results[key])
-        command = [self.program, "eval", str(kernel), "--json", "--suite", str(SUITE), "--store", str(self.store)]
+        command = [self.program, "eval", str(kernel), "--json", "--suite", str(SUITE), "--store", self.store.name]
         verdict = read_verdict(subprocess.run(command + options, capture_output=True, text=True))
         if verdict.passed or verdict.stopped:
             self.journal.add(key, list(verdict))
