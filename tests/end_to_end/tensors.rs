@@ -162,3 +162,12 @@ fn an_outlier_behind_a_clip_fails_no_right_kernel() {
     let mut passed = rows.iter().filter(|row| row["status"] != "unsupported");
     assert!(passed.clone().count() > 0 && passed.all(|row| row["fixed_inputs"] == true));
 }
+
+/// Its Winograd wraps on extreme codes, and its reciprocal scales round.
+#[test]
+#[cfg(all(feature = "ncnn", not(feature = "emulated")))]
+fn ncnn_passes_a_deep_int8_layer() {
+    let folder = Folder::new();
+    folder.ok("new conv2d_w8a8ch C_in=256 C_out=32 kernel=3 pad=1 size=14 --name layer --suite .");
+    assert!(folder.ok(&format!("{TEST} --solution baseline-ncnn")).contains("baseline-ncnn bounded"));
+}

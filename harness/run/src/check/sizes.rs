@@ -123,8 +123,14 @@ impl<'a> Sizer<'a> {
 
     /// The problem with every length at about `size`, or as little more as a filter needs, and no count above 8.
     pub fn with_all(&self, size: usize) -> Problem {
+        self.with_each(|_| size)
+    }
+
+    /// As [`Sizer::with_all`], with a size for each position among the axes.
+    fn with_each(&self, size_at: impl Fn(usize) -> usize) -> Problem {
         let mut problem = self.problem.clone();
-        for (axis, step) in &self.axes {
+        for (position, (axis, step)) in self.axes.iter().enumerate() {
+            let size = size_at(position);
             let steps = match (axis.is_count, step) {
                 (true, _) if problem.case.axes[&axis.name] <= 8 => continue,
                 (true, _) => 3,
@@ -182,7 +188,10 @@ impl<'a> Sizer<'a> {
         plan.points.retain(|point| seen.insert(Vec::from_iter(point.problem.case.axes.values().copied())));
 
         let corners = CORNERS.iter().map(|&size| self.with_all(size));
-        let corners = corners.take_while(|corner| work(corner) <= CORNER_WORK).chain(self.lopsided());
+        let corners = corners
+            .take_while(|corner| work(corner) <= CORNER_WORK)
+            .chain(self.lopsided())
+            .chain(self.unequal());
         let corners =
             corners.filter(|corner| seen.insert(Vec::from_iter(corner.case.axes.values().copied())));
         plan.points.extend(corners.map(|problem| Point { problem, axis: None, has_edges: false }));
@@ -205,6 +214,22 @@ impl<'a> Sizer<'a> {
             }
         }
         problems
+    }
+
+    /// Lengths that all differ, rising and falling, and no count of 1, so that no axis can stand in for another.
+    fn unequal(&self) -> Vec<Problem> {
+        let last = self.axes.len().saturating_sub(1);
+        let orders = |first: usize| {
+            [self.with_each(|at| first + 2 * at), self.with_each(|at| first + 2 * (last - at))]
+        };
+        let without_ones = |problem: Problem| {
+            self.axes.iter().fold(problem, |problem, (axis, _)| match problem.case.axes[&axis.name] {
+                1 if axis.is_count => problem.resized(&axis.name, 2).unwrap_or(problem),
+                _ => problem,
+            })
+        };
+        let problems = [5, 17, 65].into_iter().flat_map(orders).map(without_ones);
+        problems.filter(|problem| work(problem) <= CORNER_WORK).collect()
     }
 
     fn add_tier(

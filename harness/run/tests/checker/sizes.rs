@@ -43,6 +43,15 @@ fn batches_are_swept() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "a whole sweep is slow under emulation")]
+fn a_batch_meets_unequal_lengths() {
+    let verdict = swept("a_batch_meets_unequal_lengths", &conv(1, [2, 2], [4, 4], 0), |p, i, o| {
+        spoil(p, i, o, |size| size("N") > 1 && size("H") != size("C_in"))
+    });
+    assert_verdict(&verdict, Status::Wrong, &["N = 2"]);
+}
+
+#[test]
 fn sizes_follow_one_another_in_one_process() {
     let verdict = swept("sizes_follow_one_another_in_one_process", &gemm("fp32", [4, 4, 4]), |p, i, o| {
         static FIRST_ROWS: OnceLock<usize> = OnceLock::new();
