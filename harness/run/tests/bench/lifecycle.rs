@@ -17,7 +17,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 /// A right solution until, as its name says, it goes wrong. A check takes fewer calls than this.
-const LATE: u32 = 6;
+const LATE: u32 = 16;
 
 #[derive(Clone, Copy)]
 struct Moody(&'static str);
