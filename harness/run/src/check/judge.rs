@@ -24,6 +24,8 @@ pub struct Judge<'a> {
     pub run: Run,
     /// What the solution declares, which counts only once the usual limits are missed.
     pub declared: Option<&'a Bound>,
+    /// Whether it gave every bit of the first exact pass, as no asymmetric quantiser does.
+    pub keeps_exact_inputs: bool,
 }
 
 /// All ones is a NaN in every float type. An integer can be any value, so its poison changes from run to run.
@@ -85,7 +87,8 @@ impl Judge<'_> {
 
         let mut model = precise.model;
         // A quantiser's errors reach nearly every output, and a bug's often only a few.
-        if 2 * wrong.len() < expected.iter().filter(|&&value| value != 0.0).count() {
+        let is_local = 2 * wrong.len() < expected.iter().filter(|&&value| value != 0.0).count();
+        if is_local || self.keeps_exact_inputs {
             model.quantiser = model.quantiser.map(|noise| QuantiserNoise { share: 0.0, ..noise });
         }
         let limit = Limit::new(&model, self.run, output.spec.dtype, expected);

@@ -102,8 +102,12 @@ impl<'a> Checker<'a> {
         if verdict.is_outside_domain {
             return Ok(());
         }
-        let judge =
-            Judge { oracle: self.oracle(), run: self.oracle().timed_run(), declared: verdict.bound.as_ref() };
+        let judge = Judge {
+            oracle: self.oracle(),
+            run: self.oracle().timed_run(),
+            declared: verdict.bound.as_ref(),
+            keeps_exact_inputs: false,
+        };
         let fault = judge.judge(&worker.read(0)?).fault;
         fault.map_or(Ok(()), |fault| Err(wrong(format!("while it was timed, it {fault}"))))
     }

@@ -126,8 +126,12 @@ impl Checker<'_> {
                     continue;
                 };
                 self.attempt(contestant, protocol, |contestant| {
-                    let judge =
-                        Judge { oracle: self.oracle(), run, declared: contestant.verdict.bound.as_ref() };
+                    let judge = Judge {
+                        oracle: self.oracle(),
+                        run,
+                        declared: contestant.verdict.bound.as_ref(),
+                        keeps_exact_inputs: false,
+                    };
                     let fault = |precise: &Precise| judge.against(precise, &sets[set]).fault;
                     // Only the reference can convict.
                     if quick.as_ref().is_some_and(|quick| fault(quick).is_none()) {

@@ -23,6 +23,8 @@ pub struct Trial<'t> {
     pub prepared: Option<Prepared>,
     /// The run whose weights those were.
     loaded: Option<Run>,
+    /// Whether it has given every bit of each exact pass so far.
+    keeps_exact_inputs: bool,
     /// The algorithm at the workload's own sizes.
     pub algorithm: Option<String>,
     /// The widest bound that the solution has needed.
@@ -53,6 +55,7 @@ impl<'t> Trial<'t> {
             sizes: None,
             prepared: None,
             loaded: None,
+            keeps_exact_inputs: true,
             algorithm: None,
             bound: None,
             errors: None,
@@ -162,7 +165,11 @@ impl<'t> Trial<'t> {
         let outputs = self.worker.read(0)?;
         let prepared = self.prepared.as_ref().expect("a kernel has its weights before it runs");
         let declared = prepared.bound.as_ref();
-        let judgement = Judge { oracle, run, declared }.judge(&outputs);
+        let keeps_exact_inputs = self.keeps_exact_inputs && run != Run::EXACT;
+        let judgement = Judge { oracle, run, declared, keeps_exact_inputs }.judge(&outputs);
+        if run == Run::EXACT {
+            self.keeps_exact_inputs &= judgement.errors.is_none();
+        }
         let Some(fault) = judgement.fault else {
             if run == oracle.timed_run() && self.sizes.is_none() {
                 self.errors = judgement.errors;

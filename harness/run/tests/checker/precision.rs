@@ -91,6 +91,11 @@ on_every_seed! {
     asymmetric_int8_activations_in_blocks_of_256_are_bounded: blocks("ggml_q4_K", 288) => Bounded [],
     |p, i, o| in_blocks(p, i, o, 256, quantise_asymmetrically);
 
+    a_lost_minus_128_is_no_quantiser: blocks("ggml_q8_0", 544) => Wrong [],
+    |p, i, o| solve_changed(p, i, o, "B", |weights: &mut [BlockQ8]| {
+        weights.iter_mut().flat_map(|block| &mut block.codes).for_each(|code| *code = (*code).max(-127));
+    });
+
     truncated_int8_activations: blocks("ggml_q8_0", 544) => Wrong ["real pass"],
     |p, i, o| in_blocks(p, i, o, 32, |block| quantise(block, 127.0, f32::trunc));
 

@@ -35,9 +35,11 @@ pub struct Experts {
     pub output: Slot,
 }
 
-/// The first columns of every exact token. The first is the largest that an int8 holds, and the second is so
-/// large that SiLU is the identity around it.
-const FIXED_COLUMNS: [f32; 3] = [127.0, 20.0, 1.0];
+/// Most values of an exact token are this or twice this, which is far above an int8 quantiser's noise.
+const STEP: f32 = 8.0;
+/// The first columns of every exact token. The first is the largest that an int8 holds, and a quarter of the
+/// second is so large that SiLU is the identity around it.
+const FIXED_COLUMNS: [f32; 3] = [127.0, 88.0, STEP];
 /// Among outliers, all of a token's logits move by this much, and each expert's first gate is as large, so
 /// that a careless softmax or SiLU overflows.
 const OVERFLOWING: f32 = 128.0;
@@ -101,7 +103,7 @@ impl Experts {
         (0..self.width()).rev().filter(|&column| !Self::is_anchor(column)).take(count).collect()
     }
 
-    /// A column in which exact tokens are within ±2.
+    /// A column in which exact tokens are within two steps of zero.
     fn quiet_column(&self, draw: &mut Draw) -> usize {
         let column = 2 + draw.below(self.width() - 2);
         column - usize::from(Self::is_anchor(column))
@@ -129,12 +131,15 @@ impl Experts {
         }
     }
 
-    /// A gate is from 18 to 22 and its `up` within ±4, so their product fits an int8. An anchor's is ±127 times 1.
+    /// A gate is from 18 to 26 and its `up` within ±4, so their product fits an int8. An anchor's is ±127 times 1.
     fn fill_exact_experts(&self, pass: Pass, draw: &mut Draw, inputs: &mut Tensors) {
         let features = self.features();
         self.gate.fill(draw, inputs, false, |row, draw| {
-            let varied = [(1, 1.0), (self.quiet_column(draw), draw.integer(1))];
-            Row::sparse(&self.gate, draw, if Self::is_anchor(row % features) { &[(0, 1.0)] } else { &varied })
+            if Self::is_anchor(row % features) {
+                return Row::sparse(&self.gate, draw, &[(0, 1.0)]);
+            }
+            let entries = [(1, 1.0), (self.quiet_column(draw), draw.integer(1))];
+            Row::sparse(&self.gate, draw, &entries).scaled(0.25)
         });
         self.up.fill(draw, inputs, false, |row, draw| {
             let varied = [(); 2].map(|()| (self.quiet_column(draw), draw.integer(1)));
@@ -145,7 +150,7 @@ impl Experts {
                 feature if Self::is_anchor(feature) => &fixed,
                 _ => &varied,
             };
-            Row::sparse(&self.up, draw, entries)
+            Row::sparse(&self.up, draw, entries).scaled(1.0 / STEP)
         });
         // Block scales go to both ends of an f16.
         let scale = match (self.down.is_quantised(), pass) {
@@ -161,18 +166,18 @@ impl Experts {
 
     fn exact_token(&self, pass: Pass, token: usize, draw: &mut Draw) -> Row {
         let width = self.width();
-        let mut row = Row::plain(repeat(width, || draw.integer(2)));
+        let mut row = Row::plain(repeat(width, || STEP * draw.integer(2)));
         if pass == Pass::Zeros {
             draw.plant_zeros(0, &mut row.codes, [0.0, -0.0]);
         }
         let classes = self.class_columns();
         if self.hidden.is_q8() {
-            row.codes.iter_mut().for_each(|code| *code = code.clamp(-1.0, 1.0));
+            row.codes.iter_mut().for_each(|code| *code = code.clamp(-STEP, STEP));
             row.scales = repeat(width / BLOCK, || draw.integer(2).abs());
             row.scales[0] = 1.0;
         }
         classes.iter().for_each(|&column| row.codes[column] = 0.0);
-        row.codes[classes[if token == 0 { 0 } else { draw.below(classes.len()) }]] = 1.0;
+        row.codes[classes[if token == 0 { 0 } else { draw.below(classes.len()) }]] = STEP;
         for block in row.codes.chunks_mut(BLOCK).filter(|block| block.iter().any(|&code| code != 0.0)) {
             block[0] = 127.0 * draw.integer(1);
         }

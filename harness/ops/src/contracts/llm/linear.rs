@@ -128,13 +128,21 @@ impl Linear {
         if pass == Pass::Zeros {
             draw.plant_zeros(index, &mut row.codes, [0.0, -0.0]);
         }
+        // With only zeros and 127s they survive an asymmetric quantiser too, so at the edges its noise hides nothing.
+        let is_two_valued = self.may_quantise() && pass != Pass::Exact;
         if self.b.is_quantised() {
             let blocks = row.codes.chunks_mut(BLOCK).filter(|block| block.iter().any(|&code| code != 0.0));
-            for (block, sign) in
-                blocks.zip([-1.0, 1.0].into_iter().cycle().skip(index + draw.round() as usize))
-            {
+            let signs = [-1.0, 1.0].into_iter().cycle().skip(index + draw.round() as usize);
+            for (block, sign) in blocks.zip(signs) {
+                if is_two_valued {
+                    block.fill(0.0);
+                }
                 // Side by side, so that their products overflow a 16-bit sum.
-                block[draw.below(BLOCK / 2) * 2..][..2].fill(127.0 * sign);
+                block[draw.below(BLOCK / 2) * 2..][..2].fill(if is_two_valued {
+                    127.0
+                } else {
+                    127.0 * sign
+                });
             }
         }
         if self.a.is_q8() {
