@@ -222,9 +222,18 @@ impl Trial<'_> {
     /// Returns the first verdict that is a failure.
     fn check_other_sve_lengths(&self, launcher: &Launcher, row: &mut Row) -> Option<Verdict> {
         row.passed_sve_bits.extend(row.verdict.sve_bits);
-        for bits in self.judge.machine.other_sve_bits() {
-            let mut worker = self.judge.worker(&launcher.clone().with_sve_bits(bits));
-            let verdict = self.checker.verify(&mut worker, &self.candidate.name, self.protocol);
+        let Self { checker, protocol, .. } = *self;
+        let name = &self.candidate.name;
+        // Side by side, since emulating a sweep takes seconds.
+        let verdicts = std::thread::scope(|scope| {
+            let start = |bits| {
+                let mut worker = self.judge.worker(&launcher.clone().with_sve_bits(bits));
+                scope.spawn(move || (bits, checker.verify(&mut worker, name, protocol)))
+            };
+            let threads = Vec::from_iter(self.judge.machine.other_sve_bits().into_iter().map(start));
+            Vec::from_iter(threads.into_iter().map(|thread| thread.join().expect("a check does not panic")))
+        });
+        for (bits, verdict) in verdicts {
             if matches!(verdict.status, Status::Wrong | Status::Failed) {
                 return Some(verdict);
             }
