@@ -204,11 +204,10 @@ struct Trial<'a> {
 impl Trial<'_> {
     fn run(&self) -> lanebench_model::Result<Row> {
         let launcher = self.judge.launcher(self.candidate, self.built, self.problem);
-        let contestant =
-            self.checker.admit(self.judge.worker(&launcher), &self.candidate.name, self.protocol);
+        let (contestant, other_lengths) = self.check(&launcher);
         let mut row = Row::new(&self.problem.case.uuid, self.protocol, contestant.verdict.clone());
         if row.verdict.status.passed() {
-            match (self.check_other_sve_lengths(&launcher, &mut row), self.judge.machine) {
+            match (first_failure(other_lengths, &mut row), self.judge.machine) {
                 (Some(failed), _) => row.verdict = failed,
                 (None, Machine::Host) => self.time(contestant, &mut row),
                 (None, Machine::Emulated(emulated)) => self.model(emulated, &mut row)?,
@@ -219,28 +218,21 @@ impl Trial<'_> {
         Ok(row)
     }
 
-    /// Returns the first verdict that is a failure.
-    fn check_other_sve_lengths(&self, launcher: &Launcher, row: &mut Row) -> Option<Verdict> {
-        row.passed_sve_bits.extend(row.verdict.sve_bits);
-        let Self { checker, protocol, .. } = *self;
+    /// Checks the candidate at the machine's own SVE length and at each other one. They run side by side, since
+    /// emulating a sweep takes seconds.
+    fn check(&self, launcher: &Launcher) -> (Contestant, Vec<(usize, Verdict)>) {
+        let Self { judge, checker, protocol, .. } = *self;
         let name = &self.candidate.name;
-        // Side by side, since emulating a sweep takes seconds.
-        let verdicts = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             let start = |bits| {
-                let mut worker = self.judge.worker(&launcher.clone().with_sve_bits(bits));
+                let mut worker = judge.worker(&launcher.clone().with_sve_bits(bits));
                 scope.spawn(move || (bits, checker.verify(&mut worker, name, protocol)))
             };
-            let threads = Vec::from_iter(self.judge.machine.other_sve_bits().into_iter().map(start));
-            Vec::from_iter(threads.into_iter().map(|thread| thread.join().expect("a check does not panic")))
-        });
-        for (bits, verdict) in verdicts {
-            if matches!(verdict.status, Status::Wrong | Status::Failed) {
-                return Some(verdict);
-            }
-            row.passed_sve_bits.extend(verdict.sve_bits.filter(|&granted| granted == bits));
-        }
-        row.passed_sve_bits.sort_unstable();
-        None
+            let threads = Vec::from_iter(judge.machine.other_sve_bits().into_iter().map(start));
+            let contestant = checker.admit(judge.worker(launcher), name, protocol);
+            let others = threads.into_iter().map(|thread| thread.join().expect("a check does not panic"));
+            (contestant, others.collect())
+        })
     }
 
     fn time(&self, candidate: Contestant, row: &mut Row) {
@@ -320,4 +312,17 @@ impl Trial<'_> {
         }
         Ok(None)
     }
+}
+
+/// Notes in `row` the SVE lengths that passed, up to the first of `other_lengths` that did not.
+fn first_failure(other_lengths: Vec<(usize, Verdict)>, row: &mut Row) -> Option<Verdict> {
+    row.passed_sve_bits.extend(row.verdict.sve_bits);
+    for (bits, verdict) in other_lengths {
+        if matches!(verdict.status, Status::Wrong | Status::Failed) {
+            return Some(verdict);
+        }
+        row.passed_sve_bits.extend(verdict.sve_bits.filter(|&granted| granted == bits));
+    }
+    row.passed_sve_bits.sort_unstable();
+    None
 }
