@@ -85,6 +85,11 @@ impl Draw {
         f32::from_bits(self.unroundable().to_bits() & !(last - 1) | last)
     }
 
+    /// Where the only non-zero value of row `index` is, among `length`. The first two rows take the ends of the sum.
+    pub fn lone_position(&mut self, index: usize, length: usize) -> usize {
+        [length - 1, 0].get(index).copied().unwrap_or_else(|| self.below(length))
+    }
+
     /// Activations of about `±magnitude` for one of the dense passes.
     pub fn fill_dense(&mut self, pass: Pass, magnitude: f32, values: &mut [f32]) {
         match pass {

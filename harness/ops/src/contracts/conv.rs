@@ -103,12 +103,12 @@ impl Conv {
         }
     }
 
-    /// Where the only non-zero weight of `filter` is. The first two filters take the ends of the sum.
+    /// Where the only non-zero weight of `filter` is.
     pub(super) fn lone_term(&self, filter: usize, draw: &mut Draw) -> usize {
         let ConvShape { rows, cols, .. } = self.shape;
         let taps = rows.kernel * cols.kernel;
         let channels = self.shape.terms() / taps;
-        let channel = [channels - 1, 0].get(filter).copied().unwrap_or_else(|| draw.below(channels));
+        let channel = draw.lone_position(filter, channels);
         // The middle tap is the one least often in the padding.
         channel * taps + rows.kernel / 2 * cols.kernel + cols.kernel / 2
     }

@@ -27,7 +27,7 @@ pub struct Trial<'t> {
     keeps_exact_inputs: bool,
     /// The algorithm at the workload's own sizes.
     pub algorithm: Option<String>,
-    /// The widest bound that the solution has needed.
+    /// The bound that the solution has needed, if any.
     pub bound: Option<Bound>,
     /// The errors on the timed inputs, or in the run that failed.
     pub errors: Option<Errors>,

@@ -2,7 +2,7 @@
 
 use lanebench_ops::{Attention, AttentionShape, ErrorModel, Inputs, LatentAttention};
 
-use super::statistics::Sizes;
+use super::statistics::{Sizes, mean_squares_of_columns};
 use crate::llm::{joined_vectors, vectors};
 
 pub fn attention(op: &Attention, inputs: &Inputs) -> ErrorModel {
@@ -14,7 +14,7 @@ pub fn latent_attention(op: &LatentAttention, inputs: &Inputs) -> ErrorModel {
     let width = op.shape.value_width;
     let [queries, keys] = [op.query, op.cache].map(|parts| joined_vectors(&op.shape, inputs, parts));
     let latents = weighted_mean(&op.shape, &queries, &keys, &vectors(inputs, op.cache[0], width));
-    let up = Sizes::of(vectors::<f64>(inputs, op.up.data, width).iter().map(Vec::as_slice));
+    let up = Sizes::of_vectors(&vectors(inputs, op.up.data, width));
     ErrorModel {
         magnitude: latents.magnitude * up.rms() * (width as f64).sqrt(),
         depth: latents.depth + width,
@@ -28,7 +28,7 @@ fn weighted_mean(
     keys: &[Vec<f64>],
     values: &[Vec<f64>],
 ) -> ErrorModel {
-    let values = Sizes::of(values.iter().map(Vec::as_slice));
+    let values = Sizes::of_vectors(values);
     // A peaked softmax averages fewer values than it has keys.
     let averaged = (shape.keys as f64 / 16.0).max(1.0);
     ErrorModel {
@@ -43,10 +43,7 @@ fn weighted_mean(
 /// The error of a softmax over `scale` times the products of any of `queries` with `keys`. An error in a
 /// score is a relative error in its weight, so large scores cost precision.
 pub fn softmax_roundings(queries: &[Vec<f64>], keys: &[Vec<f64>], scale: f64) -> f64 {
-    let mut mean_squares = vec![0.0; keys[0].len()];
-    for key in keys {
-        mean_squares.iter_mut().zip(key).for_each(|(sum, value)| *sum += value * value / keys.len() as f64);
-    }
+    let mean_squares = mean_squares_of_columns(keys);
     let squared_score = |query: &Vec<f64>| {
         query.iter().zip(&mean_squares).map(|(value, key)| value * value * key).sum::<f64>()
     };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use lanebench_ops::{ErrorModel, Experts, Inputs, Linear, Matrix, QuantiserNoise, RmsNorm};
 
 use super::attention::softmax_roundings;
-use super::statistics::{Sizes, effective_count, products};
+use super::statistics::{Sizes, effective_count, mean_squares_of_columns, products};
 use crate::llm::route;
 use crate::matrix::{dot, row};
 
@@ -17,20 +17,8 @@ fn sample(matrix: &Matrix, inputs: &Inputs, rows: Range<usize>) -> Vec<Vec<f64>>
     rows.step_by(step).map(|index| row(matrix, inputs, index)).collect()
 }
 
-fn sizes(rows: &[Vec<f64>]) -> Sizes {
-    Sizes::of(rows.iter().map(Vec::as_slice))
-}
-
 fn squares(values: &[f64]) -> Vec<f64> {
     values.iter().map(|value| value * value).collect()
-}
-
-fn mean_squares_of_columns(rows: &[Vec<f64>]) -> Vec<f64> {
-    let mut means = vec![0.0; rows[0].len()];
-    for row in rows {
-        means.iter_mut().zip(row).for_each(|(mean, value)| *mean += value * value / rows.len() as f64);
-    }
-    means
 }
 
 /// The variance that a plain int8 quantiser adds to each of `values`: that of an error spread evenly over
@@ -57,7 +45,7 @@ fn share(noise_variance: f64, magnitude: f64) -> f64 {
 pub fn linear(op: &Linear, inputs: &Inputs) -> ErrorModel {
     let tokens = Vec::from_iter((0..op.a.rows).map(|token| row::<f64>(&op.a, inputs, token)));
     let weights = sample(&op.b, inputs, 0..op.b.rows);
-    let mut model = products(sizes(&tokens), sizes(&weights), op.a.cols);
+    let mut model = products(Sizes::of_vectors(&tokens), Sizes::of_vectors(&weights), op.a.cols);
     if op.b.is_q4() {
         // Scaled codes and minima may be summed apart, and each sum is larger than their difference.
         model.gain = 4.0;

@@ -33,6 +33,10 @@ impl Sizes {
         sizes
     }
 
+    pub fn of_vectors(rows: &[Vec<f64>]) -> Self {
+        Self::of(rows.iter().map(Vec::as_slice))
+    }
+
     pub fn rms(&self) -> f64 {
         (self.squares / self.count.max(1) as f64).sqrt()
     }
@@ -52,6 +56,14 @@ pub fn products(activations: Sizes, weights: Sizes, terms: usize) -> ErrorModel 
         depth: activations.most_non_zero.min(weights.most_non_zero).max(1),
         ..ErrorModel::default()
     }
+}
+
+pub fn mean_squares_of_columns(rows: &[Vec<f64>]) -> Vec<f64> {
+    let mut means = vec![0.0; rows[0].len()];
+    for row in rows {
+        means.iter_mut().zip(row).for_each(|(mean, value)| *mean += value * value / rows.len() as f64);
+    }
+    means
 }
 
 /// How many equal, independent errors would vary together as much as errors with these `variances` do.

@@ -117,7 +117,8 @@ impl Linear {
             return Row { codes: repeat(cols, || draw.integer(31)), scales, mins: Vec::new() };
         }
         let mut codes = vec![0.0; cols];
-        codes[lone_column(index, cols, draw)] = if pass == Pass::Wide { 1.0 } else { draw.unroundable_in(8) };
+        codes[draw.lone_position(index, cols)] =
+            if pass == Pass::Wide { 1.0 } else { draw.unroundable_in(8) };
         Row::plain(codes)
     }
 
@@ -164,17 +165,12 @@ impl Linear {
             return Row::plain(repeat(cols, || draw.unroundable_in(bits)));
         }
         let mut row = Row::plain(vec![0.0; cols]);
-        row.codes[lone_column(index, cols, draw)] = 127.0;
+        row.codes[draw.lone_position(index, cols)] = 127.0;
         if self.a.is_q8() {
             row.scales = vec![1.0; cols / BLOCK];
         }
         row
     }
-}
-
-/// Where the only non-zero value of row `index` is. The first two rows take the ends of the sum.
-fn lone_column(index: usize, cols: usize, draw: &mut Draw) -> usize {
-    [cols - 1, 0].get(index).copied().unwrap_or_else(|| draw.below(cols))
 }
 
 /// Refuses activations that no model pairs with such weights.
